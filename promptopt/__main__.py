@@ -1,0 +1,5 @@
+import sys
+
+from promptopt.cli import main
+
+sys.exit(main())

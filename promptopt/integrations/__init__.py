@@ -1,0 +1,1 @@
+"""promptopt inside other frameworks."""

@@ -1,0 +1,1 @@
+"""Gates, the pairwise judge and its probes."""

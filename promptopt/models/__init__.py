@@ -1,0 +1,1 @@
+"""The one model client and what stands behind it."""

@@ -1,0 +1,1 @@
+"""What to try next: the sampler and the variant writer."""

@@ -1,0 +1,1 @@
+"""MLflow, reports and config writers."""

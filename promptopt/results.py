@@ -1,0 +1,128 @@
+"""What a search found: the shape of `result.json`."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from promptopt.records import Message
+
+FORMAT_VERSION = 1
+
+Decision = Literal["confirmed", "needs_review", "inconclusive", "keep_baseline"]
+Interval = tuple[float, float]
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, defer_build=True)
+
+
+class Prompt(Record):
+    id: str
+    slots: dict[str, str]
+    messages: list[Message]
+    settings: dict[str, Any] = {}
+    """The target's fields that differ from the baseline's."""
+
+
+class Estimate(Record):
+    """A candidate against the baseline, which scores 0.5."""
+
+    raw_win_rate: float
+    win_rate: float
+    """With the judge's taste for length taken out."""
+    length_ratio: float
+    cost_ratio: float
+    objective: float
+    interval: Interval
+    """Of the objective."""
+    flip_rate: float | None = None
+    first_position_rate: float | None = None
+
+
+class Trial(Estimate):
+    """A candidate over all its search rows. `objective` is shrunken by how little is known of it."""
+
+    number: int
+    """The first trial that proposed it."""
+    prompt: Prompt
+    pairs: int
+
+
+class OptionEffect(Record):
+    """The change in the objective from using this option in place of the baseline's."""
+
+    slot: str
+    option: str
+    effect: float
+    interval: Interval
+    pairs: int
+
+
+class Holdout(Estimate):
+    n: int
+    """Rows with a score."""
+    pairs: int
+    missing: int = 0
+    strict_bound: float
+    """The lower bound with no credit for being shorter or cheaper."""
+    equal_length_bound: float | None = None
+    length_slope: float = 0.0
+    alpha: float = 0.05
+    use: int = 1
+    """How many finalists these rows have tested, this one included."""
+    rows_to_settle: int | None = None
+    saving_per_thousand: float | None = None
+    """Dollars saved on a thousand requests, when the target has a price."""
+
+
+class Accuracy(Record):
+    """The share of right answers on the holdout, by the space's `check`."""
+
+    baseline: float
+    winner: float
+    n: int
+
+
+class Spend(Record):
+    calls: int = 0
+    usd: float = 0.0
+    """Over the calls whose model has a price."""
+    minutes: float = 0.0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    unpriced_calls: int = 0
+    calls_by_purpose: dict[str, int] = {}
+
+
+class Review(Record):
+    """A person's blind labels on a run's holdout pairs."""
+
+    labels: int
+    outcome: Literal["better", "not_better", "undecided"]
+    decision_before: Decision
+    summary: str
+
+
+class Result(Record):
+    format_version: int = FORMAT_VERSION
+    name: str
+    decision: Decision
+    reason: str
+    """The decision in plain words."""
+    goal: Literal["better", "cheaper"] = "better"
+    winner: Prompt | None
+    baseline: Prompt
+    holdout: Holdout | None = None
+    accuracy: Accuracy | None = None
+    spent: Spend
+    stopped_by: str = ""
+    overturned: Trial | None = None
+    """The leader by raw win rate, when length control or cost put it behind."""
+    trials: list[Trial] = []
+    effects: list[OptionEffect] = []
+    audit: dict[str, Any] | None = None
+    review: Review | None = None
+    notes: list[str] = []
+    folder: Path = Field(default=Path(), exclude=True)
+    """Where the run is stored."""

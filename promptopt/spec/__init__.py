@@ -1,0 +1,1 @@
+"""Validated input: the search space, its data and its anchors."""

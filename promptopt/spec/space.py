@@ -1,0 +1,187 @@
+"""The search space: every key a user can set, and each default."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+DEFAULT_CALLS = 2000
+LOCAL_PREFIX = "local/"
+
+Text = Annotated[str, Field(min_length=1)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True, defer_build=True
+    )
+
+
+class Price(Section):
+    """USD per million tokens."""
+
+    input: float = Field(ge=0)
+    output: float = Field(ge=0)
+
+
+class Model(Section):
+    model: Text
+    """A litellm name, or local/<Hugging Face name or folder>."""
+    api_base: str | None = None
+    family: str | None = None
+    """The model's family, when its name does not tell."""
+    price: Price | None = None
+    """Needed when litellm does not know the price."""
+    temperature: float | None = Field(None, ge=0, le=2)
+    max_tokens: int | None = Field(None, gt=0)
+    params: dict[str, Any] = {}
+    """Other request parameters, such as top_p or reasoning_effort."""
+    timeout: float = Field(120, gt=0)
+    """Seconds for one attempt."""
+    concurrency: int = Field(64, ge=1, le=1024)
+    """The most calls in flight from one worker."""
+    requests_per_minute: float | None = Field(None, gt=0)
+    tokens_per_minute: float | None = Field(None, gt=0)
+
+    @property
+    def is_local(self) -> bool:
+        return self.model.startswith(LOCAL_PREFIX)
+
+    @property
+    def is_random(self) -> bool:
+        """Whether asking again can give another answer. Hosted models sample unless told not to."""
+        return not self.is_local if self.temperature is None else self.temperature > 0
+
+
+class Target(Model):
+    json_schema: dict[str, Any] | None = None
+    """Ask for JSON of this schema. An answer that breaks it fails the format gate."""
+
+
+class Judge(Model):
+    temperature: float | None = Field(0, ge=0, le=2)
+    rubric: list[Text] = Field(min_length=1)
+    """What makes one answer better."""
+    must: list[Text] = []
+    """Yes/no questions about each answer alone. They may use data columns."""
+    input: str | None = None
+    """What the judge is shown as the input. By default, the data columns that the prompt uses."""
+    reference: str | None = None
+    """A right answer to show the judge, such as "{{reference}}". A small local judge needs one."""
+    anchors: Path | None = None
+    equal_length: bool = False
+    """Cut both answers to equal length in every pair."""
+    allow_same_family: bool = False
+
+
+class Gates(Section):
+    """Free checks on every answer, besides empty and cut off."""
+
+    format: Literal["json"] | None = None
+    pattern: str | None = None
+    """A regular expression that the answer must contain."""
+    language: str | None = None
+    """An ISO 639-1 code, such as en or ru."""
+
+
+class Check(Section):
+    """How to tell a right answer. It is reported beside the judge's verdict and never steers a search."""
+
+    kind: Literal["exact", "number", "pattern", "json_schema"]
+    expected: str
+    """Such as "{{answer}}": the text, number, regular expression or JSON Schema."""
+
+
+class Turn(Section):
+    role: Literal["system", "developer", "user", "assistant", "placeholder"]
+    """A placeholder stands for the earlier turns held, as JSON, in the one column that it names."""
+    content: str
+
+
+class DataFile(Section):
+    path: Path
+    separator: str | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+    header_row: int | None = Field(None, ge=1)
+
+
+class WorkedExamples(Section):
+    """Search rows shown as earlier turns of the conversation."""
+
+    answer: Text
+    """The assistant's turn, such as "{{reference}}"."""
+    counts: list[Annotated[int, Field(ge=1, le=32)]] = Field([3], min_length=1)
+    sets: int = Field(3, ge=1, le=32)
+    """How many sets to try of each count."""
+
+
+class Writer(Section):
+    """Has a model split the prompt into slots and write options for them."""
+
+    model: Model | None = None
+    """By default, the judge's model."""
+    options: int = Field(3, ge=1, le=12)
+    """Rewrites of each slot."""
+    reflections: int = Field(3, ge=0, le=20)
+    """Later rounds, which read lost pairs and write options that mend them."""
+    locked: list[Text] = []
+    """Clauses that stay word for word."""
+
+
+class Objective(Section):
+    cost_weight: float = Field(0.1, ge=0)
+    """Win rate that doubling the cost must buy."""
+    length_control: bool = True
+    goal: Literal["better", "cheaper"] = "better"
+    margin: float = Field(0.05, gt=0, lt=0.5)
+    """For the goal `cheaper`: how far below 0.5 the win rate may be."""
+
+
+class Budget(Section):
+    """Whichever ends first ends the search."""
+
+    calls: int = Field(DEFAULT_CALLS, gt=0)
+    usd: float | None = Field(None, gt=0)
+    minutes: float | None = Field(None, gt=0)
+    trials: int | None = Field(None, gt=0)
+
+
+class Origin(Section):
+    """Where the baseline came from, and so where `export` puts the winner."""
+
+    to: str
+    """A file, or prompts:/NAME in the MLflow registry."""
+    key: str | None = None
+    role: str | None = None
+
+
+class Space(Section):
+    name: Text
+    data: DataFile | None = None
+    """A table with one input a row. Paths are relative to the space's file."""
+    target: Target
+    judge: Judge
+    prompt: list[Turn] = Field(min_length=1)
+    """Chat messages, in which {{name}} is a slot or a data column."""
+    slots: dict[str, Annotated[list[str], Field(min_length=1)]] = {}
+    """The first option of every slot makes the baseline."""
+    models: list[Model] = []
+    """Other target models to try."""
+    vary: dict[str, Annotated[list[Any], Field(min_length=1)]] = {}
+    """Other values to try for temperature, max_tokens or any request parameter."""
+    examples: WorkedExamples | None = None
+    writer: Writer | None = None
+    gates: Gates = Gates()
+    check: Check | None = None
+    objective: Objective = Objective()
+    budget: Budget = Budget()
+    holdout: Annotated[float, Field(gt=0)] | None = None
+    """Rows, or a share below 1. By default it is sized from the data and the budget."""
+    sampler: Literal["pooled", "tpe", "random", "qmc", "nsgaii"] = "pooled"
+    seed: int = Field(0, ge=0)
+    stop_early: bool = True
+    """False spends the whole budget."""
+    segment: str | None = None
+    """A data column by which the report splits the results."""
+    origin: Origin | None = None

@@ -1,0 +1,1 @@
+"""Pure statistics: arrays and a random generator in, numbers out."""

@@ -1,0 +1,1 @@
+"""Versioned records of calls, spend and runs."""

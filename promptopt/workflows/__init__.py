@@ -1,0 +1,1 @@
+"""One module a command: the only code that moves data between stages."""
