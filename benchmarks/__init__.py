@@ -1,0 +1,1 @@
+"""Measurements of promptopt. Nothing here is installed with it."""

@@ -1,0 +1,16 @@
+"""A simulated task as the files that a user would have."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from benchmarks.simulation.world import World
+
+
+def write_project(world: World, api_base: str, folder: Path = Path(), **changes: Any) -> Path:
+    """Write the rows and the space, and return the space's path."""
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "rows.jsonl").write_text("".join(json.dumps(row) + "\n" for row in world.rows()))
+    path = folder / "space.yaml"
+    path.write_text(json.dumps(world.space(api_base, data="rows.jsonl", **changes), indent=1))
+    return path
