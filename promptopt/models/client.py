@@ -1,0 +1,247 @@
+"""The one way to call a model: cached, within the budget, and at the pace that its provider allows."""
+
+import asyncio
+import contextlib
+import functools
+import os
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
+from contextvars import ContextVar
+from dataclasses import fields
+from typing import TYPE_CHECKING, Any, Self
+
+from promptopt.bridge import cancel
+from promptopt.errors import CallFailed, InputError, PromptoptError
+from promptopt.models import hosted
+from promptopt.models.attempts import TOO_LONG, Call, Route, Sender
+from promptopt.models.endpoint import Endpoint
+from promptopt.models.failures import Failure
+from promptopt.models.prices import price_of, usd
+from promptopt.models.request import Reply, Request, Transport
+from promptopt.models.tariff import Tariff
+from promptopt.records import digest
+from promptopt.spec.redaction import known_secrets, redact, redact_settings, remember
+from promptopt.spec.space import Model, Price
+
+if TYPE_CHECKING:
+    from promptopt.store.database import Database
+    from promptopt.store.ledger import Ledger
+
+INPUT_TOKENS_AN_OUTPUT_TOKEN = 4
+_CLOCK_SECONDS = 2.0
+_SHAPES_A_REPLY = {"model", "temperature", "max_tokens", "params", "json_schema"}
+_REPLY_FIELDS = [field.name for field in fields(Reply)]
+
+Accept = Callable[[Reply], bool]
+_meters: ContextVar[tuple[dict[str, float], ...]] = ContextVar("meters", default=())
+
+
+class Client:
+    """With no database there is no cache, and with no ledger no budget.
+
+    A `transport` takes the place of litellm and of local models. It raises CallFailed, ConnectionError or
+    TimeoutError for an attempt that is worth repeating.
+    """
+
+    def __init__(
+        self, database: "Database | None", ledger: "Ledger | None", transport: Transport | None = None
+    ) -> None:
+        self._database = database
+        self._ledger = ledger
+        self._transport = transport
+        self._account = ledger.account if ledger else ""
+        self._capped = bool(ledger and ledger.budget.usd)
+        self._hosted = hosted.Hosted()
+        self._prices: dict[tuple[str, Any], Price | None] = {}
+        self._routes: dict[tuple[Any, ...], Route] = {}
+        self._endpoints: dict[tuple[str, str | None], Endpoint] = {}
+        self._in_flight: dict[str, asyncio.Future[Reply | PromptoptError | None]] = {}
+        self._clock: list[asyncio.Task[None]] = []
+        self._cache = None
+        if database:
+            from promptopt.store.batches import Shelf
+
+            self._cache = Shelf(database, "replies")
+
+    async def __aenter__(self) -> Self:
+        if self._ledger:
+            self._clock = [asyncio.create_task(_keep_time(self._ledger))]
+        return self
+
+    async def __aexit__(self, raised: type[BaseException] | None, *_: object) -> None:
+        await cancel(self._clock)
+        if self._cache:
+            await self._cache.drain()
+        if self._ledger:
+            with contextlib.suppress(PromptoptError) if raised else contextlib.nullcontext():
+                await self._ledger.save()
+
+    def check(self, models: Iterable[Model]) -> None:
+        """Raises InputError for a model that could not be called, or not within a dollar cap."""
+        for model in models:
+            remember({"api_base": model.api_base, **model.params})
+            self._check_price(model)
+            if not (self._transport or model.is_local):
+                hosted.check(model)
+
+    async def complete(
+        self,
+        request: Request,
+        *,
+        fresh: bool = False,
+        accept: Accept | None = None,
+        send: Transport | None = None,
+    ) -> Reply:
+        """Raises CallFailed, ProviderDown or BudgetSpent.
+
+        `fresh` neither reads nor writes the cache. A reply that `accept` rejects is kept for this account
+        alone: a resume does not pay for it again, and another run asks anew. `send` serves this one request.
+        """
+        route = self._route(request.model)
+        key = digest(route.identity, request.messages, request.sample, request.options)
+        keep = _unkept if fresh or not self._cache else functools.partial(self._keep, key, accept)
+        call = Call(request, route, self._sender(request, send), keep, self._ledger)
+        reply = await (call.run() if fresh else self._shared(key, call, accept))
+        for charges in _meters.get():
+            charges[key] = route.tariff.usd(reply.input_tokens, reply.output_tokens)
+        return reply
+
+    def price(self, model: Model) -> Price | None:
+        """A listed price is pinned for the account, so that an upgrade cannot change it in mid-run."""
+        if model.price:
+            return model.price
+        name = (model.model, model.params.get("service_tier"))
+        if name not in self._prices:
+            price = price_of(model)
+            if price and self._database and self._ledger:
+                price = Price(**self._database.setdefault("prices", digest(self._account, name), dict(price)))
+            self._prices[name] = price
+        return self._prices[name]
+
+    def cost(self, model: Model, reply: Reply) -> float:
+        """What serving this reply costs: dollars, or weighted tokens for a model that is free or unpriced."""
+        price = self.price(model)
+        if price and (price.input or price.output):
+            return usd(price, reply.input_tokens, reply.output_tokens)
+        return float(reply.input_tokens + INPUT_TOKENS_AN_OUTPUT_TOKEN * reply.output_tokens)
+
+    @contextlib.contextmanager
+    def metered(self) -> Iterator[dict[str, float]]:
+        """Collects the dollars of each distinct request that this task and its children complete, cached or not."""
+        charges: dict[str, float] = {}
+        token = _meters.set((*_meters.get(), charges))
+        try:
+            yield charges
+        finally:
+            _meters.reset(token)
+
+    async def _shared(self, key: str, call: Call, accept: Accept | None) -> Reply:
+        """Identical requests wait for the first. If that one is cancelled, the next takes its place."""
+        while key in self._in_flight:
+            outcome = await asyncio.shield(self._in_flight[key])
+            if isinstance(outcome, PromptoptError):
+                raise type(outcome)(str(outcome))
+            if outcome:
+                return outcome
+        ended = self._in_flight[key] = asyncio.get_running_loop().create_future()
+        outcome = None
+        try:
+            outcome = await self._cached(key, call.route) or await call.run()
+            return outcome
+        except PromptoptError as error:
+            outcome = error
+            raise
+        finally:
+            del self._in_flight[key]
+            ended.set_result(outcome)
+
+    async def _cached(self, key: str, route: Route) -> Reply | None:
+        # This account's own reply comes first, so that a resume sees what the first run saw.
+        found = await self._cache.first(f"{key}/{self._account}", key) if self._cache else None
+        if found and found["text"]:
+            route.endpoint.has_worked = True
+        return Reply(**found) if found else None
+
+    def _keep(self, key: str, accept: Accept | None, reply: Reply) -> Awaitable[Reply]:
+        assert self._cache
+        # A server can be given a longer context, and an empty reply may be a passing fault.
+        lasting = reply.refusal != TOO_LONG and (reply.text or reply.refusal or reply.cut_off)
+        if not lasting or (accept and not accept(reply)):
+            key = f"{key}/{self._account}"
+        return _Stored(self._cache.add(key, {name: getattr(reply, name) for name in _REPLY_FIELDS}))
+
+    def _sender(self, request: Request, send: Transport | None) -> Sender:
+        if transport := send or self._transport:
+            return functools.partial(_send_by, transport)
+        if request.model.is_local:
+            from promptopt.models import local
+
+            return functools.partial(_send_by, local.send)
+        return self._hosted.send
+
+    def _route(self, model: Model) -> Route:
+        price = model.price and (model.price.input, model.price.output)
+        extras = repr((model.params, getattr(model, "json_schema", None)))
+        name = (model.model, model.api_base, model.temperature, model.max_tokens, price, extras)
+        if name not in self._routes:
+            remember({"api_base": model.api_base, **model.params})
+            self._check_price(model)
+            address = _address(model)
+            if (model.model, address) not in self._endpoints:
+                shown = redact(f"{model.model} at {address}") if address else model.model
+                self._endpoints[model.model, address] = Endpoint(model, shown)
+            settings = model.model_dump(include=_SHAPES_A_REPLY, exclude_none=True)
+            settings["params"] = redact_settings(model.params)
+            identity = digest(settings, redact_settings(address), self._transport is None)
+            tariff = Tariff(model, self.price(model), self._capped)
+            self._routes[name] = Route(
+                identity, self._endpoints[model.model, address], tariff, known_secrets()
+            )
+        return self._routes[name]
+
+    def _check_price(self, model: Model) -> None:
+        if self._capped and not model.is_local and self.price(model) is None:
+            raise InputError(
+                f"budget.usd is set, but the price of {model.model} is not known. Add "
+                "`price: {input: ..., output: ...}` to that model, in USD per million tokens."
+            )
+
+
+class _Stored:
+    """A reply on its way into the cache. Unlike a coroutine, it need not be awaited."""
+
+    def __init__(self, stored: asyncio.Future[dict[str, Any]]) -> None:
+        self._stored = stored
+        # A full disk fails the ledger too, and then nobody asks for this outcome.
+        stored.add_done_callback(lambda done: done.cancelled() or done.exception())
+
+    def __await__(self) -> Any:
+        return Reply(**(yield from self._stored.__await__()))
+
+
+def _unkept(reply: Reply) -> Awaitable[Reply]:
+    done: asyncio.Future[Reply] = asyncio.get_running_loop().create_future()
+    done.set_result(reply)
+    return done
+
+
+def _address(model: Model) -> str | None:
+    """The same name at another address is another model, also when the environment gives the address."""
+    provider = model.model.partition("/")[0].removesuffix("_chat") if "/" in model.model else "openai"
+    names = (f"{provider.upper()}_{suffix}" for suffix in ("BASE_URL", "API_BASE"))
+    return model.api_base or next(filter(None, map(os.environ.get, names)), None)
+
+
+async def _send_by(transport: Transport, request: Request) -> tuple[Reply, Mapping[str, str]]:
+    try:
+        return await transport(request), {}
+    except (CallFailed, ConnectionError) as error:
+        raise Failure(
+            "transient", redact(str(error)), maybe_billed=isinstance(error, ConnectionError)
+        ) from None
+
+
+async def _keep_time(ledger: "Ledger") -> None:
+    """So that minutes spent waiting still count after a kill."""
+    while True:
+        await asyncio.sleep(_CLOCK_SECONDS)
+        await ledger.save()

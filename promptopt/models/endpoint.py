@@ -1,0 +1,195 @@
+"""One model at one address: when the next attempt may start, and when to give up on it."""
+
+import asyncio
+import contextlib
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from promptopt.errors import ProviderDown
+from promptopt.models.failures import Failure
+from promptopt.models.headers import retry_after
+from promptopt.models.pace import LearnedRate, quotas
+from promptopt.spec.space import Model
+
+FIRST_WAVE = 16
+# With one attempt in five failing at random, a run of 7 has odds of 1 in 78,000, and of 12, 1 in 244 million.
+RUN_TO_PAUSE = 7
+RUN_TO_STOP = 12
+RUN_TO_STOP_AFTER_SUCCESS = 100
+PATIENCE_AT_FIRST = 3.0
+PATIENCE_AFTER_SUCCESS = 30.0
+PATIENCE_WHEN_THROTTLED = 70.0
+LONGEST_WAIT = 300.0
+LONGEST_PROBE_GAP = 4.0
+DOWN_SECONDS = 10.0
+
+
+@dataclass(frozen=True, slots=True)
+class Ticket:
+    """Leave for one attempt."""
+
+    number: int
+    first_try: int | None
+    """Its place among first tries. Retries of a few hopeless requests are no sign of an outage."""
+    sent: float
+    tokens: int
+    tokens_used: int
+    probe: bool
+
+
+@dataclass(slots=True)
+class _Pause:
+    """Everything has been failing, so one attempt at a time goes out, at growing gaps."""
+
+    began: float
+    until: float
+    failures: int
+    throttled: bool
+    gap: float = 0.1
+    probing: bool = False
+
+
+class _Runs:
+    """Unbroken runs in the order of sending. Failures come back sooner, so the order of arrival misleads."""
+
+    def __init__(self) -> None:
+        self._numbers: dict[int, None] = {}
+
+    def add(self, number: int) -> int:
+        self._numbers[number] = None
+        if len(self._numbers) > 2 * RUN_TO_STOP_AFTER_SUCCESS:
+            del self._numbers[next(iter(self._numbers))]
+        low = high = number
+        while low - 1 in self._numbers:
+            low -= 1
+        while high + 1 in self._numbers:
+            high += 1
+        return high - low + 1
+
+
+class Endpoint:
+    def __init__(self, model: Model, name: str) -> None:
+        self.name = name
+        self.has_worked = False
+        self._most = model.concurrency
+        self._limit = float(min(FIRST_WAVE, self._most))
+        self._cut_at: float | None = None
+        self._timeouts = 0.0
+        self._in_flight = self._first_tries = 0
+        self._requests, self._tokens = quotas(model)
+        self._output_tokens = float(model.max_tokens or 256)
+        self._learned = LearnedRate()
+        self._throttled, self._failed, self._useless = _Runs(), _Runs(), _Runs()
+        self._pause: _Pause | None = None
+        self._down = ("", -math.inf)
+        self._queue = asyncio.Lock()
+        self._changed = asyncio.Event()
+        self._now = asyncio.get_running_loop().time
+
+    async def admit(self, input_tokens: int, first_try: bool) -> Ticket:
+        """Waits for its turn. Raises ProviderDown. Follow it with `release`."""
+        async with self._queue:
+            tokens = input_tokens + round(self._output_tokens)
+            paced = False
+            while (opens := self._opens(tokens)) > self._now():
+                paced = paced or opens == self._learned.opens
+                self._changed.clear()
+                with contextlib.suppress(TimeoutError):
+                    async with asyncio.timeout_at(opens if opens < math.inf else None):
+                        await self._changed.wait()
+            now = self._now()
+            self._in_flight += 1
+            self._first_tries += first_try
+            self._requests.use(1, now)
+            self._tokens.use(tokens, now)
+            self._learned.started(now, paced)
+            if self._pause:
+                self._pause.probing = True
+            place = self._first_tries if first_try else None
+            return Ticket(self._requests.used, place, now, tokens, self._tokens.used, bool(self._pause))
+
+    def release(self, ticket: Ticket) -> None:
+        self._in_flight -= 1
+        if ticket.probe and self._pause:
+            self._pause.probing = False
+        self._changed.set()
+
+    def answered(
+        self, ticket: Ticket, input_tokens: int, output_tokens: int, headers: Mapping[str, str]
+    ) -> None:
+        self._hear(ticket, headers)
+        self._tokens.correct(input_tokens + output_tokens - ticket.tokens)
+        self._output_tokens += (output_tokens - self._output_tokens) / 8
+        self._timeouts *= 0.9
+        self._limit = min(self._most, self._limit + (3 if self._cut_at is None else 1 / self._limit))
+        # A slow reply to an older call does not show that a rate limit has lifted.
+        if self._pause and (ticket.probe or not self._pause.throttled):
+            if self._pause.throttled:
+                self._learned.adopt(ticket.sent)
+            self._pause = None
+
+    def useless(self, ticket: Ticket, cause: str) -> None:
+        """The provider is up, but turned this request down or wrote nothing. Raises if it always does."""
+        if self._useless.add(ticket.number) >= (
+            RUN_TO_STOP_AFTER_SUCCESS if self.has_worked else RUN_TO_STOP
+        ):
+            raise self._stop(f"Every call to {self.name} fails: {cause}")
+
+    def failed(self, ticket: Ticket, failure: Failure) -> None:
+        """Raises ProviderDown when there is no point in going on."""
+        if failure.kind == "fatal" or (failure.kind == "denied" and not self.has_worked):
+            raise self._stop(f"Cannot call {self.name}: {failure}")
+        now, throttled = self._now(), failure.kind == "throttled"
+        wait = retry_after(failure.headers) or 0.0
+        if wait > LONGEST_WAIT:
+            raise self._stop(f"{self.name} asks for a wait of {wait / 60:.0f} minutes: {failure}")
+        if throttled:
+            self._tokens.correct(-ticket.tokens)
+            self._learned.throttled(now)
+            run = self._throttled.add(ticket.number)
+        else:
+            run = self._failed.add(ticket.first_try) if ticket.first_try else 0
+        if failure.kind == "timeout":
+            self._timed_out(ticket, now)
+        if self._pause:
+            self._extend(self._pause, ticket, failure, wait)
+        elif run >= RUN_TO_PAUSE:
+            self._pause = _Pause(ticket.sent, now + (wait or 0.1), run, throttled)
+
+    def _extend(self, pause: _Pause, ticket: Ticket, failure: Failure, wait: float) -> None:
+        now = self._now()
+        pause.failures += 1
+        if ticket.probe:
+            pause.gap = min(LONGEST_PROBE_GAP, 1.5 * pause.gap)
+            pause.until = now + (wait or pause.gap)
+        patience = PATIENCE_AFTER_SUCCESS if self.has_worked else PATIENCE_AT_FIRST
+        if failure.kind == "throttled":
+            patience = PATIENCE_WHEN_THROTTLED if ticket.probe else math.inf
+        if pause.failures >= RUN_TO_STOP and now - pause.began >= patience:
+            raise self._stop(f"Every call to {self.name} has failed for {now - pause.began:.0f} s: {failure}")
+
+    def _timed_out(self, ticket: Ticket, now: float) -> None:
+        """A server that queues calls shows overload only by time-outs. Halve once for each wave of them."""
+        self._timeouts = 0.9 * self._timeouts + 0.1
+        if self._timeouts > 0.5 and (self._cut_at is None or ticket.sent > self._cut_at):
+            self._limit, self._cut_at = max(1.0, self._limit / 2), now
+
+    def _hear(self, ticket: Ticket, headers: Mapping[str, str]) -> None:
+        if headers:
+            self._requests.hear(headers, ticket.number, ticket.sent)
+            self._tokens.hear(headers, ticket.tokens_used, ticket.sent)
+
+    def _opens(self, tokens: int) -> float:
+        message, until = self._down
+        if self._now() < until:
+            raise ProviderDown(message)
+        if self._in_flight >= int(self._limit) or (self._pause and self._pause.probing):
+            return math.inf
+        paused = self._pause.until if self._pause else -math.inf
+        return max(paused, self._learned.opens, self._requests.opens(1), self._tokens.opens(tokens))
+
+    def _stop(self, message: str) -> ProviderDown:
+        # It lapses, so that a long-lived program recovers when its provider does.
+        self._down = (message, self._now() + DOWN_SECONDS)
+        return ProviderDown(message)

@@ -1,0 +1,72 @@
+"""What one model's calls can cost, and did."""
+
+from dataclasses import replace
+
+from promptopt.models import prices
+from promptopt.models.failures import Failure
+from promptopt.models.request import Reply, Request
+from promptopt.spec.space import Model, Price
+
+FIRST_ROOM = 4096
+FIRST_ROOM_TO_REASON = 16_384
+_REASONING_PARAMS = {"reasoning_effort", "thinking"}
+
+
+class Tariff:
+    """Under a dollar cap a reply needs a known bound, which the provider must enforce.
+
+    When the space states none, each call is given `room` for its reply. A reply that fills the room is asked
+    for again with four times as much, so the bound never shortens an answer.
+    """
+
+    def __init__(self, model: Model, price: Price | None, capped: bool) -> None:
+        self.price = None if model.is_local else price
+        self.priced = model.is_local or price is not None
+        self._long_input_prices = prices.long_input_prices(model) if self.price else []
+        self._capped = capped and self.price is not None
+        self._longest = prices.stated_output_tokens(model)
+        self._room: int | None = None
+        if self._capped and self.price and self.price.output and not self._longest:
+            self._longest = prices.listed_output_tokens(model)
+            self._offer(FIRST_ROOM_TO_REASON if _REASONING_PARAMS & model.params.keys() else FIRST_ROOM)
+
+    def usd(self, input_tokens: int, output_tokens: int) -> float:
+        price = next((dearer for past, dearer in self._long_input_prices if input_tokens > past), self.price)
+        return prices.usd(price, input_tokens, output_tokens) if price else 0.0
+
+    def bounded(self, request: Request) -> tuple[Request, float]:
+        """The request to send, and what to count for it if no bill ever arrives."""
+        if not self._capped:
+            return request, self.usd(prices.estimate_tokens(request.messages), 0) if self.price else 0.0
+        worst = self.usd(prices.most_input_tokens(request), self._room or self._longest or 0)
+        if self._room:
+            request = replace(request, model=request.model.model_copy(update={"max_tokens": self._room}))
+        return request, worst
+
+    def charge(self, reply: Reply, counted: bool, worst: float) -> float:
+        """With no count from the provider, hidden reasoning could have cost anything up to the bound."""
+        return worst if self._capped and not counted else self.usd(reply.input_tokens, reply.output_tokens)
+
+    def widen(self, room: int, reply: Reply, counted: bool) -> bool:
+        """Whether it was our room that cut this reply off. If so, later calls get more."""
+        if not reply.cut_off or (counted and reply.output_tokens < 0.9 * room):
+            return False
+        if self._room == room:
+            self._offer(4 * room)
+        return True
+
+    def withdraw(self, room: int, request: Request, failure: Failure) -> bool:
+        """Whether the server may have turned down the room itself, as more than its model can write."""
+        if failure.kind == "overflow":
+            # Then input and room together exceed the context, which therefore bounds every reply.
+            longest = prices.most_input_tokens(request) + room
+        elif failure.kind == "rejected" and "max_" in str(failure) and "tokens" in str(failure):
+            longest = room
+        else:
+            return False
+        if self._room:
+            self._room, self._longest = None, min(longest, self._longest or longest)
+        return True
+
+    def _offer(self, room: int) -> None:
+        self._room = None if self._longest and self._longest <= room else room
