@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from promptopt.errors import PromptoptError as PromptoptError
     from promptopt.results import Result as Result
     from promptopt.spec.space import Space as Space
+    from promptopt.stats.length import length_controlled as length_controlled
 
 # Loaded on first use, so that a program pays only for the libraries behind what it calls.
 _HOMES = {
@@ -17,6 +18,7 @@ _HOMES = {
     "PromptoptError": "errors",
     "Result": "results",
     "Space": "spec.space",
+    "length_controlled": "stats.length",
 }
 __all__ = sorted(_HOMES)
 

@@ -1,0 +1,169 @@
+"""The rule that turns a finalist's holdout pairs into a decision."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+from promptopt.records import Comparison
+from promptopt.results import Decision
+from promptopt.spec.space import Space
+from promptopt.stats import doubts
+from promptopt.stats.bounds import Evidence, Rate
+from promptopt.stats.holdout_plan import ALPHA, margin_for_power
+
+EARLY_SHARE = 0.1
+"""Of alpha, for all early looks together."""
+EARLIEST_LOOK = 50
+MOST_EARLY_LOOKS = 4
+HOPELESS = 0.1
+"""A finalist that is behind at this one-sided level is not worth more pairs."""
+
+Finding = Literal[
+    "holds",
+    "one_reply",
+    "not_cheaper",
+    "only_full_length",
+    "length_unclear",
+    "only_with_credit",
+    "noisy_judge",
+    "failed_rows",
+    "within_noise",
+    "behind",
+]
+DECISIONS: dict[Finding, Decision] = {
+    "holds": "confirmed",
+    "one_reply": "keep_baseline",
+    "not_cheaper": "keep_baseline",
+    "only_full_length": "needs_review",
+    "length_unclear": "needs_review",
+    "only_with_credit": "needs_review",
+    "noisy_judge": "needs_review",
+    "failed_rows": "keep_baseline",
+    "within_noise": "inconclusive",
+    "behind": "keep_baseline",
+}
+
+
+def alpha_for(use: int) -> float:
+    """Each further finalist on the same rows faces a stricter test, so that retries cannot fish."""
+    return ALPHA / use**2
+
+
+def schedule(pairs: int, alpha: float, *, stop_early: bool) -> list[tuple[int, float]]:
+    """How many pairs each look sees, and its share of alpha. The shares add up to alpha."""
+    halves = (pairs >> step for step in range(MOST_EARLY_LOOKS, 0, -1))
+    early = [size for size in halves if stop_early and size >= EARLIEST_LOOK]
+    last = alpha * (1 - EARLY_SHARE) if early else alpha
+    return [*((size, alpha * EARLY_SHARE / len(early)) for size in early), (pairs, last)]
+
+
+@dataclass(frozen=True)
+class Look:
+    """The holdout so far, held against the space's goal."""
+
+    space: Space
+    pairs: Sequence[Comparison]
+    evidence: Evidence
+    alpha: float
+    cut: Evidence | None = None
+    """The same pairs with both answers cut to equal length."""
+
+    @property
+    def for_savings(self) -> bool:
+        return self.space.objective.goal == "cheaper"
+
+    @property
+    def floor(self) -> float:
+        """What the finalist must be shown to exceed."""
+        return 0.5 - self.space.objective.margin if self.for_savings else 0.5
+
+    @cached_property
+    def strict_floor(self) -> float:
+        margin = self.space.objective.margin
+        return 0.5 - doubts.visible_margin(self.pairs, margin) if self.for_savings else 0.5
+
+    @cached_property
+    def credited(self) -> Rate:
+        """With full credit for being shorter and cheaper."""
+        return self._charged(self.evidence, self.evidence.controlled, credit=True)
+
+    @cached_property
+    def raw(self) -> Rate:
+        return self._charged(self.evidence, self.evidence.raw, credit=False)
+
+    @cached_property
+    def controlled(self) -> Rate:
+        return self._charged(self.evidence, self.evidence.controlled, credit=False)
+
+    @cached_property
+    def strict_bound(self) -> float:
+        return min(self.raw.lower(self.alpha), self.controlled.lower(self.alpha))
+
+    @cached_property
+    def equal_length_bound(self) -> float | None:
+        return self._charged(self.cut, self.cut.raw, credit=False).lower(self.alpha) if self.cut else None
+
+    @cached_property
+    def needs_cut(self) -> bool:
+        """Whether it holds at full length, and length could be the reason."""
+        space = self.space
+        lead = self.raw.lower(self.alpha) - self.strict_floor
+        if lead <= 0 or self._ruled_out or space.judge.equal_length or not space.objective.length_control:
+            return False
+        much_longer = self.evidence.length_ratio > doubts.MUCH_LONGER
+        return much_longer or lead <= doubts.most_bought_by_length(self.pairs)
+
+    @cached_property
+    def finding(self) -> Finding:
+        if self._ruled_out:
+            return self._ruled_out
+        if self.for_savings and self.evidence.cost_ratio.upper(self.alpha) >= 1:
+            return self._unproven
+        holds_cut = self.equal_length_bound is not None and self.equal_length_bound > self.strict_floor
+        if self.strict_bound > self.strict_floor:
+            return "holds" if holds_cut or not self.needs_cut else "only_full_length"
+        if holds_cut and self.evidence.length_ratio > doubts.MUCH_LONGER:
+            return "length_unclear"
+        if self.strict_bound > self.floor:
+            return "noisy_judge"
+        if self.credited.lower(self.alpha) > self.floor:
+            return "only_with_credit"
+        return self._unproven
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether an early look may end the test. Giving up early never adds a false confirmation."""
+        hopeless = max(self.credited.upper(HOPELESS), self.raw.upper(HOPELESS)) < self.floor
+        return self.finding == "holds" or (hopeless and DECISIONS[self.finding] == "keep_baseline")
+
+    @property
+    def rows_to_settle(self) -> int | None:
+        """About how many more rows would show the present lead four times in five."""
+        if self.finding != "within_noise":
+            return None
+        strict = min(self.raw, self.controlled, key=lambda rate: rate.value)
+        rate, floor = (strict, self.strict_floor)
+        if strict.value <= floor:
+            rate, floor = self.credited, self.floor
+        growth = (margin_for_power(self.alpha) * float(rate.lows.std()) / (rate.value - floor)) ** 2
+        more = self.evidence.rows * min(max(growth - 1, 0.5), 1e4)
+        return math.ceil(float(f"{more:.2g}"))
+
+    @cached_property
+    def _ruled_out(self) -> Finding | None:
+        if doubts.gives_one_reply(self.pairs):
+            return "one_reply"
+        return "not_cheaper" if self.for_savings and self.evidence.cost_ratio.value >= 1 else None
+
+    @property
+    def _unproven(self) -> Finding:
+        if self.credited.value > self.floor + 1e-9:
+            return "within_noise"
+        lost_to_failures = self.evidence.controlled.value * (1 - self.evidence.answered.value)
+        return "failed_rows" if self.credited.value + lost_to_failures > self.floor + 1e-9 else "behind"
+
+    def _charged(self, evidence: Evidence, win_rate: Rate, *, credit: bool) -> Rate:
+        weight = 0.0 if self.for_savings else self.space.objective.cost_weight
+        return win_rate * evidence.answered - evidence.cost_penalty(weight, credit=credit)

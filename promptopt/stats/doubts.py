@@ -1,0 +1,60 @@
+"""Ways in which a judge's scores can mislead, whatever their interval."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from promptopt.records import Comparison
+from promptopt.stats.bounds import judged_terms
+from promptopt.stats.length import Floats
+
+MUCH_LONGER = 1.25
+STEEPEST_TASTE = 0.5
+"""Win rate for a unit of the length term: 30 points at twice the length, the most that is reported."""
+
+
+def length_shift(pairs: Sequence[Comparison]) -> int:
+    """1 when the candidate's judged answers are longer beyond chance, -1 when shorter, else 0."""
+    return _clear_sign(judged_terms(pairs))
+
+
+def most_bought_by_length(pairs: Sequence[Comparison]) -> float:
+    """The win rate that length alone could explain, whatever slope was fitted.
+
+    The fitted slope cannot be trusted for this: a target that rambles on its worse answers flattens it.
+    """
+    terms = judged_terms(pairs)
+    longer = np.sign(terms)
+    # Some judges pick the longer answer however small the difference.
+    by_any_margin = 0.5 * longer.sum() if _clear_sign(longer) > 0 else 0.0
+    scored = sum(pair.score is not None for pair in pairs)
+    return float(max(0.0, STEEPEST_TASTE * terms.sum(), by_any_margin)) / scored
+
+
+def gives_one_reply(pairs: Sequence[Comparison]) -> bool:
+    """Whether the candidate says the same to every input while the baseline does not."""
+    answered = [pair for pair in pairs if pair.answer.strip() and pair.baseline_answer.strip()]
+    replies = {tuple(pair.answer.casefold().split()) for pair in answered}
+    baseline_replies = {tuple(pair.baseline_answer.casefold().split()) for pair in answered}
+    return len(replies) == 1 < len(baseline_replies) and len({pair.example for pair in answered}) > 1
+
+
+def visible_margin(pairs: Sequence[Comparison], margin: float) -> float:
+    """How large a true loss of `margin` looks through this judge.
+
+    Noise pulls every win rate towards 0.5, which is safe for "better" and unsafe for "no worse". The two
+    orders are two readings of one pair, so the root of their correlation is the share that survives.
+    """
+    votes = np.array([pair.votes for pair in pairs if pair.votes is not None]).reshape(-1, 2) * 2 - 1
+    decisive = (votes**2).sum() / 2
+    if not decisive:
+        return margin
+    correlation = votes.prod(axis=1).sum() / decisive
+    surviving = math.sqrt(max(0.0, correlation - math.sqrt((1 - correlation**2) / decisive)))
+    judged_share = len(votes) / sum(pair.score is not None for pair in pairs)
+    return margin - (1 - surviving) * min(margin, judged_share / 2)
+
+
+def _clear_sign(values: Floats) -> int:
+    return int(np.sign(values.sum())) if abs(values.sum()) > 2 * np.linalg.norm(values) else 0

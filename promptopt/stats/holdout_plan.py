@@ -1,0 +1,106 @@
+"""How many rows and calls the confirmation gets."""
+
+import math
+from dataclasses import dataclass
+from statistics import NormalDist
+
+from promptopt.errors import InputError
+from promptopt.spec.space import Space
+
+ALPHA = 0.05
+"""The chance of confirming a finalist that is no better, over all looks at the holdout."""
+POWER = 0.8
+GAIN_THAT_MATTERS = 0.06
+"""A true gain of ten points, as a judge that is right 72% of the time sees it."""
+PAIR_SD = 0.42
+"""Of a pair's score when about three pairs in ten tie."""
+ROW_SHARE_OF_VARIANCE = 0.25
+"""What more samples of the same row are assumed not to average out."""
+
+FEWEST_ROWS = 6
+"""Fewer straight wins than this are too likely by chance."""
+FEWEST_SEARCH_ROWS = 2
+FEWEST_SEARCH_PAIRS = 12
+SMALL_HOLDOUT = 16
+AMPLE_SEARCH_ROWS = 75
+MOST_SAMPLES = 4
+MOST_PAIRS = 2000
+SPARE = 1.05
+"""Room for second asks and retries."""
+
+
+@dataclass(frozen=True)
+class HoldoutPlan:
+    rows: int
+    samples: int
+    """Pairs of answers to each row."""
+    calls: int
+    """To keep back from the search."""
+    detectable: float
+    """The gain in win rate that is confirmed four times in five."""
+    least_calls: int
+    """The smallest budget for a search and its confirmation."""
+
+
+def plan_holdout(space: Space, rows: int, calls: int, calls_per_pair: int) -> HoldoutPlan:
+    """Split `rows` and `calls` between the search and its confirmation."""
+    judging = calls_per_pair + len(space.judge.must)
+    pair_calls = 2 + judging
+    may_cut = space.objective.length_control and not space.judge.equal_length
+    full_calls = (pair_calls + judging * may_cut) * SPARE
+    pairs = _pairs_worth_buying(space, calls / full_calls)
+    if space.holdout is None:
+        most = _most_rows(rows)
+        fewest = min(SMALL_HOLDOUT, most)
+        held = min(max(pairs, fewest), most)
+    else:
+        fewest = held = _stated_rows(space.holdout, rows)
+    samples = min(max(pairs // held, 1), MOST_SAMPLES) if space.target.is_random else 1
+    search_calls = FEWEST_SEARCH_PAIRS * pair_calls
+    # On a tight budget the equal-length check goes short, which can only withhold a confirmation.
+    room = max(held * pair_calls, min(calls - search_calls, calls * 2 // 3))
+    return HoldoutPlan(
+        rows=held,
+        samples=samples,
+        calls=min(math.ceil(held * samples * full_calls), room),
+        detectable=_detectable(held, samples),
+        least_calls=fewest * pair_calls + search_calls,
+    )
+
+
+def margin_for_power(alpha: float) -> float:
+    """How many standard errors away an effect must be, to be shown four times in five."""
+    return NormalDist().inv_cdf(1 - alpha) + NormalDist().inv_cdf(POWER)
+
+
+def _pairs_worth_buying(space: Space, affordable: float) -> int:
+    """A large share of the budget until the gain that matters would show, and a small one beyond."""
+    cheaper = space.objective.goal == "cheaper"
+    gain, share = (space.objective.margin, 0.5) if cheaper else (GAIN_THAT_MATTERS, 0.4)
+    needed = (margin_for_power(ALPHA) * PAIR_SD / gain) ** 2
+    return int(max(min(needed, share * affordable), min(0.2 * affordable, MOST_PAIRS)))
+
+
+def _most_rows(rows: int) -> int:
+    if rows < FEWEST_ROWS + FEWEST_SEARCH_ROWS:
+        raise InputError(
+            f"The data has {rows} distinct rows, and a search with its confirmation needs at least "
+            f"{FEWEST_ROWS + FEWEST_SEARCH_ROWS}. Add rows: a few hundred are best."
+        )
+    return max(FEWEST_ROWS, rows // 2, min(rows - AMPLE_SEARCH_ROWS, rows * 3 // 4))
+
+
+def _stated_rows(holdout: float, rows: int) -> int:
+    held = max(1, round(holdout * rows if holdout < 1 else holdout))
+    if rows - held < FEWEST_SEARCH_ROWS:
+        raise InputError(
+            f"holdout: {holdout:g} takes {held} of the data's {rows} distinct rows, and the search needs at "
+            f"least {FEWEST_SEARCH_ROWS}. Lower `holdout`, leave it out, or add rows."
+        )
+    return held
+
+
+def _detectable(rows: int, samples: int) -> float:
+    variance = ROW_SHARE_OF_VARIANCE + (1 - ROW_SHARE_OF_VARIANCE) / samples
+    # The second term is the imagined lost row that every bound carries.
+    return min(0.5, margin_for_power(ALPHA) * PAIR_SD * math.sqrt(variance / rows) + 0.5 / rows)

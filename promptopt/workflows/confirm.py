@@ -1,0 +1,121 @@
+"""Test one finalist on the holdout, stopping as soon as the answer is clear."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from promptopt.models.prices import price_of
+from promptopt.records import Comparison, Draw
+from promptopt.results import Decision, Holdout
+from promptopt.spec.space import Space
+from promptopt.stats.bounds import Evidence, require_enough, shared_slope, weigh
+from promptopt.stats.decision import DECISIONS, Look, alpha_for, schedule
+from promptopt.stats.holdout_plan import HoldoutPlan
+from promptopt.stats.length import Slope
+from promptopt.stats.reasons import explain
+
+Score = Callable[[Sequence[Draw], bool], Awaitable[list[Comparison]]]
+"""Scores the finalist on these draws, cut to equal length if asked. Gives fewer when the budget ends."""
+
+
+@dataclass(frozen=True)
+class Confirmation:
+    decision: Decision
+    reason: str
+    holdout: Holdout | None
+    pairs: list[Comparison]
+    equal_length_pairs: list[Comparison]
+
+
+async def confirm(
+    score: Score,
+    rows: Sequence[str],
+    search_pairs: Sequence[Comparison],
+    space: Space,
+    plan: HoldoutPlan,
+    *,
+    use: int,
+) -> Confirmation:
+    """Decide on a finalist. `use` counts the finalists that these rows have tested, this one included."""
+    draws = [Draw(row, sample) for sample in range(plan.samples) for row in rows]
+    looks = schedule(len(draws), alpha_for(use), stop_early=space.stop_early)
+    rng = np.random.default_rng(space.seed)
+    pairs: list[Comparison] = []
+    cut: list[Comparison] = []
+    look = None
+    for size, early_alpha in looks:
+        pairs += await score(draws[len(pairs) : size], False)
+        is_last = size == len(draws) or len(pairs) < size
+        alpha = looks[-1][1] if is_last else early_alpha
+        if any(pair.score is not None for pair in pairs):
+            slope = shared_slope(pairs, search_pairs) if space.objective.length_control else Slope()
+            look = Look(space, tuple(pairs), weigh(pairs, slope, alpha, rng), alpha)
+            if look.needs_cut:
+                cut += await score(_not_yet_cut(pairs, cut), True)
+                look = replace(look, cut=weigh_cut(pairs, cut, alpha, rng))
+        if is_last or (look and look.is_settled):
+            break
+    require_enough(pairs)
+    require_enough(cut)
+    if look is None:
+        reason = "The budget ended before the finalist could be tested. Raise it and run the command again."
+        return Confirmation("inconclusive", reason, None, pairs, cut)
+    holdout = _summary(look, slope, use)
+    reason = explain(look, holdout.saving_per_thousand) + _remarks(holdout, len(draws), is_last)
+    return Confirmation(DECISIONS[look.finding], reason, holdout, pairs, cut)
+
+
+def weigh_cut(
+    pairs: Sequence[Comparison], cut: Sequence[Comparison], alpha: float, rng: np.random.Generator
+) -> Evidence | None:
+    """The evidence at equal length, where there is no slope to fit."""
+    if all(pair.score is None for pair in cut):
+        return None
+    return weigh([*cut, *(pair for pair in pairs if pair.missing == "candidate")], Slope(), alpha, rng)
+
+
+def saving_per_thousand(space: Space, scored: Sequence[Comparison]) -> float | None:
+    """In dollars. Costs are in token units when the target has no price."""
+    if space.target.is_local or price_of(space.target) is None:
+        return None
+    return 1000 * float(np.mean([pair.baseline_cost - pair.cost for pair in scored]))
+
+
+def _not_yet_cut(pairs: Sequence[Comparison], cut: Sequence[Comparison]) -> list[Draw]:
+    done = {Draw(pair.example, pair.sample) for pair in cut}
+    answered = (Draw(pair.example, pair.sample) for pair in pairs if pair.missing in (None, "judge"))
+    return [draw for draw in answered if draw not in done]
+
+
+def _summary(look: Look, slope: Slope, use: int) -> Holdout:
+    evidence = look.evidence
+    return Holdout(
+        **evidence.estimate(look.space.objective.cost_weight, look.alpha).model_dump(),
+        n=evidence.rows,
+        pairs=len(evidence.scored),
+        missing=len(look.pairs) - len(evidence.scored),
+        strict_bound=look.strict_bound,
+        equal_length_bound=look.equal_length_bound,
+        length_slope=slope.value,
+        alpha=alpha_for(use),
+        use=use,
+        rows_to_settle=look.rows_to_settle,
+        saving_per_thousand=saving_per_thousand(look.space, evidence.scored),
+    )
+
+
+def _remarks(holdout: Holdout, planned: int, is_last: bool) -> str:
+    seen = holdout.pairs + holdout.missing
+    remarks = ""
+    if seen < planned:
+        cause = "The budget ended" if is_last else "That was clear"
+        remarks += f" {cause} after {seen:,} of the {planned:,} planned pairs."
+    if holdout.missing:
+        remarks += f" No verdict came for {holdout.missing:,} of {seen:,} pairs."
+    if holdout.use > 1:
+        remarks += (
+            f" These rows have now tested {holdout.use} finalists, so the test was stricter "
+            f"({holdout.alpha:.2%} in place of {alpha_for(1):.0%}). New rows would reset that."
+        )
+    return remarks
