@@ -1,0 +1,35 @@
+"""Text and numbers as a reader sees them."""
+
+from promptopt.results import Interval
+from promptopt.spec.redaction import redact
+
+
+def shorten(text: str, limit: int) -> str:
+    """Without keys, which go first: one that is cut in two could no longer be recognised."""
+    text = redact(text)
+    return text if len(text) <= limit else text[: limit - 1] + "…"
+
+
+def option_label(option: str, limit: int) -> str:
+    return shorten(" ".join(option.split()), limit) or "(left out)"
+
+
+def percent(rate: float) -> str:
+    return f"{rate:.0%}"
+
+
+def percent_range(interval: Interval) -> str:
+    return f"{interval[0]:.0%} to {interval[1]:.0%}"
+
+
+def points(change: float) -> str:
+    return f"{100 * change:+z.1f}".replace("-", "−")
+
+
+def times(ratio: float) -> str:
+    return f"{ratio:.2f}×"
+
+
+def dollars(usd: float) -> str:
+    """Cents, or more digits for an amount that cents would hide."""
+    return f"${usd:,.2f}" if usd >= 0.1 or usd == 0 else f"${usd:.4f}"

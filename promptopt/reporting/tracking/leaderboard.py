@@ -1,0 +1,26 @@
+"""The saved view that shows a search's trials by objective. Its format is internal to MLflow."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from promptopt.reporting.tracking.content import slot_param
+
+METRICS = ("objective", "pairs", "win_rate", "raw_win_rate", "length_ratio", "cost_ratio")
+MOST_SLOTS = 16
+
+
+def page(experiment: str, parent: str) -> str:
+    return f"/#/experiments/{experiment}/runs?workflowType=machine_learning&viewStateShareKey={parent}"
+
+
+def save(client: Any, experiment: str, parent: str, slots: Sequence[str]) -> None:
+    columns = [f"metrics.`{name}`" for name in METRICS]
+    columns += [f"params.`{slot_param(slot)}`" for slot in slots[:MOST_SLOTS]]
+    view = {
+        "searchFilter": f"tags.`mlflow.parentRunId` = '{parent}'",
+        "orderByKey": "metrics.`objective`",
+        "orderByAsc": False,
+        "selectedColumns": columns,
+    }
+    client.set_experiment_tag(experiment, f"mlflow.sharedViewState.{parent}", json.dumps(view))
