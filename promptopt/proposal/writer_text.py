@@ -1,0 +1,77 @@
+"""Words, sentences and literal parts of a prompt, in any language."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import regex
+
+Span = tuple[int, int]
+
+UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+WORD = regex.compile(rf"[{UNSPACED}]|[^\W{UNSPACED}]+")
+LIST_MARKER = regex.compile(r"(?:[-*+•–—]|\d{1,3}[.)])[ \t]+")
+_CLOSERS = r"""[\p{Pe}\p{Pf}"'*]*"""
+FULL_STOP = regex.compile(rf"\p{{STerm}}{_CLOSERS}\Z")
+
+_LITERAL = regex.compile(
+    r"""
+      (?P<fence>`{3,}|~{3,}) (?s:.*?) (?:(?P=fence)|\Z)
+    | (?P<braces>\{ (?:"(?:[^"\\\n]|\\.)*+" | [^{}] | (?&braces))*+ \})
+    | \[(?=\s*["{]) (?:"(?:[^"\\\n]|\\.)*+" | (?&braces) | [^\[\]{}])*+ \]
+    | </?[\p{L}_][\w.-]*(?:[ ][^<>\n]*=[^<>\n]*)?/?>
+    | (?m:^\|.*\|[ \t\r]*$(?:\n\|.*\|[ \t\r]*$)*)
+    """,
+    regex.VERBOSE,
+)
+_QUOTED = regex.compile(r'`[^`\n]+`|"[^"\n]+"|“[^“”\n]+”|«[^«»\n]+»|「[^「」\n]+」')
+_GAP = regex.compile(
+    rf"""
+      (?<!\s)\s*\n\s*
+    # A dot after one or two letters ends an abbreviation or a list number, as in "e.g." and "1.".
+    | (?<=[.!?]{_CLOSERS}) (?<!(?:^|\W)(?:\w|\p{{Lu}}\p{{Ll}}|\d\d)\.) [ \t]++ (?=[^\p{{Ll}}\s])
+    | (?<=(?![.!?])\p{{STerm}}{_CLOSERS}) [ \t]*+ (?=[^\s\p{{STerm}}\p{{Pe}}\p{{Pf}}])
+    """,
+    regex.VERBOSE,
+)
+_WRAPPED_LINE = regex.compile(r"(?<=[^\n]{50}[\w,])[ \t]*\r?\n[ \t]*(?=[\p{L}(])")
+
+
+def words(text: str) -> list[str]:
+    """In a script that has no spaces, each character counts as a word."""
+    return WORD.findall(text)
+
+
+def literal_spans(text: str, locked: Sequence[str] = ()) -> list[Span]:
+    """Where the text holds variables, JSON, code blocks, tags, tables and locked clauses."""
+    patterns = [_LITERAL, *(regex.compile(regex.escape(clause)) for clause in locked)]
+    return [found.span() for pattern in patterns for found in pattern.finditer(text)]
+
+
+def literals(text: str, locked: Sequence[str] = ()) -> list[str]:
+    return [text[start:end] for start, end in literal_spans(text, locked)]
+
+
+def prose(text: str, locked: Sequence[str] = ()) -> str:
+    """The text with its literal parts blanked out."""
+    characters = list(text)
+    for start, end in literal_spans(text, locked):
+        characters[start:end] = " " * (end - start)
+    return "".join(characters)
+
+
+def sentence_spans(text: str, locked: Sequence[str] = ()) -> list[Span]:
+    """Sentences and lines, without the space around them. None cuts a literal part or a quotation."""
+    whole = [*literal_spans(text, locked), *(found.span() for found in _QUOTED.finditer(text))]
+    inside = {position for start, end in whole for position in range(start + 1, end)}
+    gaps = [
+        gap.span()
+        for gap in _GAP.finditer(text)
+        if inside.isdisjoint(gap.span()) and not _is_wrapping(text, gap.span())
+    ]
+    edges = [(0, len(text) - len(text.lstrip())), *gaps, (len(text.rstrip()), len(text))]
+    return [(start, end) for (_, start), (end, _) in pairwise(edges) if start < end]
+
+
+def _is_wrapping(text: str, gap: Span) -> bool:
+    wrapped = _WRAPPED_LINE.match(text, gap[0])
+    return wrapped is not None and wrapped.end() == gap[1]
