@@ -9,7 +9,13 @@ if TYPE_CHECKING:
     from promptopt.errors import PromptoptError as PromptoptError
     from promptopt.results import Result as Result
     from promptopt.spec.space import Space as Space
+    from promptopt.spec.template import render as render
     from promptopt.stats.length import length_controlled as length_controlled
+    from promptopt.workflows.dry_run import Forecast as Forecast
+    from promptopt.workflows.dry_run import dry_run as dry_run
+    from promptopt.workflows.search import search as search
+    from promptopt.workflows.search import search_async as search_async
+    from promptopt.workflows.searching.progress import Progress as Progress
 
 # Loaded on first use, so that a program pays only for the libraries behind what it calls.
 _HOMES = {
@@ -18,6 +24,12 @@ _HOMES = {
     "PromptoptError": "errors",
     "Result": "results",
     "Space": "spec.space",
+    "Forecast": "workflows.dry_run",
+    "Progress": "workflows.searching.progress",
+    "dry_run": "workflows.dry_run",
+    "search": "workflows.search",
+    "search_async": "workflows.search",
+    "render": "spec.template",
     "length_controlled": "stats.length",
 }
 __all__ = sorted(_HOMES)

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from promptopt.records import Message
+from promptopt.records import Candidate, Message
 
 FORMAT_VERSION = 1
 
@@ -23,6 +23,11 @@ class Prompt(Record):
     messages: list[Message]
     settings: dict[str, Any] = {}
     """The target's fields that differ from the baseline's."""
+
+    @classmethod
+    def of(cls, candidate: Candidate) -> "Prompt":
+        slots, settings = dict(candidate.slots), dict(candidate.settings)
+        return cls(id=candidate.id, slots=slots, messages=list(candidate.messages), settings=settings)
 
 
 class Estimate(Record):

@@ -38,7 +38,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         return int(args.run(args))
     except (PromptoptError, OSError) as error:
-        print(f"error: {error}", file=sys.stderr)
+        from promptopt.cli.terminal import plain
+
+        print(f"error: {plain(str(error))}", file=sys.stderr)
         return error.exit_code if isinstance(error, PromptoptError) else 1
     except KeyboardInterrupt:
         print("Stopped. Paid replies are saved.", file=sys.stderr)

@@ -13,7 +13,7 @@ from promptopt.errors import InputError
 from promptopt.files import replacing, write_atomically
 from promptopt.records import Comparison
 from promptopt.results import FORMAT_VERSION, Result
-from promptopt.spec.redaction import redact
+from promptopt.spec.redaction import redact_settings
 from promptopt.spec.space import Space
 from promptopt.store.layout import runs_folder
 
@@ -92,8 +92,8 @@ class RunFolder:
 
     def save_run(self, run_id: str, space: Space) -> None:
         fields = space.model_dump(mode="json", exclude_unset=True)
-        for model in (fields["target"], fields["judge"], *fields.get("models", ())):
-            model.update(json.loads(redact(json.dumps(model))))
+        for name in fields.keys() & {"target", "judge", "models", "writer"}:
+            fields[name] = redact_settings(fields[name])
         document = {"format_version": FORMAT_VERSION, "id": run_id, "space": fields}
         write_atomically(self.path / "run.json", json.dumps(document, indent=1) + "\n")
 

@@ -1,0 +1,34 @@
+"""Printing to a terminal, where users' and models' text must stay text."""
+
+import re
+import shlex
+import shutil
+import sys
+from pathlib import Path
+
+from rich.console import Console
+
+from promptopt.spec.redaction import redact
+
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+
+
+def plain(text: str) -> str:
+    """With no key, and no escape code that a terminal would obey."""
+    return _CONTROLS.sub("\ufffd", redact(text))
+
+
+def console(*, stderr: bool = False) -> Console:
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+
+
+def nearby(path: Path) -> Path:
+    return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
+
+
+def program() -> str:
+    """How to start this same promptopt, also from a virtual environment that is not activated."""
+    script = shutil.which("promptopt")
+    if script and Path(script).parent == Path(sys.executable).parent:
+        return "promptopt"
+    return f"{shlex.quote(nearby(Path(sys.executable)).as_posix())} -m promptopt"

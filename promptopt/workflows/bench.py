@@ -1,0 +1,121 @@
+"""The target and the judge, wired to one client and one budget."""
+
+import uuid
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+
+from promptopt.bridge import together
+from promptopt.errors import CallFailed, InputError
+from promptopt.judging.pairwise import PairJudge
+from promptopt.models.client import Client
+from promptopt.models.prices import price_of
+from promptopt.models.request import Transport
+from promptopt.records import Answer, Candidate, Comparison, Draw, Example
+from promptopt.spec.families import guard_families
+from promptopt.spec.space import Model, Space
+from promptopt.spec.task import Task
+from promptopt.store.database import Database
+from promptopt.store.ledger import Ledger
+from promptopt.workflows.answerers import Answerer, FunctionAnswerer, ModelAnswerer, TargetFunction
+
+Target = TargetFunction | Answerer
+
+
+@dataclass(frozen=True)
+class Bench:
+    task: Task
+    database: Database
+    ledger: Ledger
+    client: Client
+    judge: PairJudge
+    answerer: Answerer
+    notes: tuple[str, ...]
+
+    async def answer(self, candidate: Candidate, example: Example, sample: int = 0) -> Answer:
+        return await self.answerer.answer(self.client, candidate, example, sample)
+
+    async def score(
+        self, candidate: Candidate, baseline: Candidate, draws: Sequence[Draw], equal_length: bool = False
+    ) -> list[Comparison]:
+        return await together(self.score_one(candidate, baseline, draw, equal_length) for draw in draws)
+
+    async def score_one(
+        self, candidate: Candidate, baseline: Candidate, draw: Draw, equal_length: bool = False
+    ) -> Comparison:
+        example = self.task.by_id[draw.example]
+
+        async def attempt(prompt: Candidate) -> Answer | CallFailed:
+            try:
+                return await self.answer(prompt, example, draw.sample)
+            except CallFailed as failure:
+                return failure
+
+        ours, theirs = await together(map(attempt, (candidate, baseline)))
+        if isinstance(ours, CallFailed) or isinstance(theirs, CallFailed):
+            theirs_failed = isinstance(theirs, CallFailed)
+            return Comparison(
+                candidate.id,
+                example.id,
+                "missing",
+                None,
+                draw.sample,
+                missing="baseline" if theirs_failed else "candidate",
+                reason=str(theirs if theirs_failed else ours),
+            )
+        return await self.judge.compare(
+            example.values,
+            ours,
+            theirs,
+            candidate=candidate.id,
+            example=example.id,
+            sample=draw.sample,
+            equal_length=equal_length,
+        )
+
+
+def models_called(space: Space, target: Target | None = None) -> list[Model]:
+    """A target of the user's own finds its own model, so that one needs no key here."""
+    targets = [] if callable(target) else [space.target, *space.models]
+    writers = [space.writer.model] if space.writer and space.writer.model else []
+    return [*targets, space.judge, *writers]
+
+
+def check_models(space: Space) -> list[str]:
+    """Refuses models that cannot be compared fairly. Returns notes for the report."""
+    targets = [space.target, *space.models]
+    unpriced = [
+        model.model for model in targets if not (price := price_of(model)) or not any(dict(price).values())
+    ]
+    if 0 < len(unpriced) < len(targets):
+        raise InputError(
+            f"Costs cannot be compared, since {unpriced[0]} has no price and other targets do. Add "
+            "`price: {input: ..., output: ...}` to it, in USD per million tokens."
+        )
+    return guard_families(space)
+
+
+@asynccontextmanager
+async def open_bench(
+    task: Task,
+    *,
+    account: str | None = None,
+    storage: str | None = None,
+    transport: Transport | None = None,
+    target: Target | None = None,
+) -> AsyncIterator[Bench]:
+    """Refuses, before any call, a judge of the target's family and a model with no key."""
+    space = task.space
+    notes = check_models(space)
+    with Database(storage) as database:
+        ledger = Ledger(database, account or uuid.uuid4().hex, space.budget)
+        async with Client(database, ledger, transport) as client:
+            client.check(models_called(space, target))
+            answerer: Answerer
+            if target is None:
+                answerer = ModelAnswerer(space.target)
+            elif isinstance(target, Answerer):
+                answerer = target
+            else:
+                answerer = FunctionAnswerer(target, space, ledger.account)
+            yield Bench(task, database, ledger, client, PairJudge(client, task), answerer, tuple(notes))

@@ -1,0 +1,160 @@
+"""One run from its audit to its decision."""
+
+from collections.abc import Awaitable, Callable, Iterator
+from dataclasses import asdict
+from functools import partial
+from typing import Any
+
+from promptopt.errors import CheckTripped
+from promptopt.records import Candidate, Comparison, digest
+from promptopt.results import Prompt, Result
+from promptopt.spec.split import split
+from promptopt.spec.variants import Variants
+from promptopt.store.folder import Phase, RunFolder, StoredPair
+from promptopt.store.holdouts import record_use
+from promptopt.store.steps import Steps
+from promptopt.workflows.answerers import ModelAnswerer
+from promptopt.workflows.audit import short_audit
+from promptopt.workflows.bench import Bench
+from promptopt.workflows.confirm import Confirmation, confirm
+from promptopt.workflows.searching.holdout import HoldoutScorer, accuracy
+from promptopt.workflows.searching.identity import begin
+from promptopt.workflows.searching.purse import Purse
+from promptopt.workflows.searching.revisions import Reviser
+from promptopt.workflows.searching.scoring import Scorer
+from promptopt.workflows.searching.trials import Trials
+
+NOTHING_FOUND = {
+    "better": "No variant looked better than the baseline for its cost, so none was tested on the holdout.",
+    "cheaper": "No variant looked cheaper and no worse, so none was tested on the holdout.",
+}
+
+
+class Run:
+    def __init__(self, bench: Bench, folder: RunFolder) -> None:
+        self._bench, self._folder, self._task = bench, folder, bench.task
+        space = self._task.space
+        self._start, allowance = begin(bench.database, folder, bench.ledger.account, self._task)
+        self._search_rows, self._holdout_rows = split(self._task, self._start.holdout_rows)
+        self._steps = Steps(bench.database, bench.ledger.account)
+        self._purse = Purse(bench.ledger, space.budget, allowance)
+        self._reviser = Reviser(bench, self._steps, self._search_rows, self._start.pairs)
+        self._variants = Variants.of(space, self._search_rows)
+        self._baseline = self._variants.baseline
+        self._scorer = Scorer(bench, self._steps, self._baseline)
+        # Another budget reopens the run, and so gives it another ending.
+        self._ending = digest(space.budget.model_dump(), space.stop_early)
+        self.stage = "Checking the judge"
+        self.trials: Trials | None = None
+
+    async def result(self) -> Result:
+        """Leaves the pairs and the result in the run's folder."""
+        step = f"result-{self._ending}"
+        stored = self._steps.stored(step)
+        if stored is None or not self._is_saved(Result.model_validate(stored)):
+            result = await self._search()
+
+            async def decided() -> Any:
+                return result.model_dump(mode="json")
+
+            stored = await self._steps.once(step, decided)
+            self._folder.save_result(self._with_review(Result.model_validate(stored)))
+        return self._folder.result()
+
+    async def by_one_worker(self, name: str, work: Callable[[], Awaitable[Any]]) -> Any:
+        """Work that a lone command repeats each time it is run, and that workers must not do twice."""
+        if self._bench.database.shared:
+            return await self._steps.once(f"{name}-{self._ending}", work)
+        return await work()
+
+    async def _search(self) -> Result:
+        anchors = digest([asdict(anchor) for anchor in self._task.anchors])
+        audit = await self._steps.once(
+            f"audit-{anchors}", partial(short_audit, self._bench, self._search_rows)
+        )
+        if audit["failed"]:
+            raise CheckTripped(audit["failed"])
+        self.stage = "Writing variants"
+        variants = await self._reviser.open(self._variants)
+        self.stage = "Searching"
+        trials = self.trials = Trials(
+            variants, self._search_rows, self._steps, self._scorer, self._purse, self._reviser
+        )
+        closing_step = f"finalist-{self._ending}"
+        stopped_by = await trials.run(closing_step)
+        self._purse.release()
+        closing = await self._steps.once(closing_step, partial(self._pick_finalist, trials, stopped_by))
+        while self._reviser.rounds < closing["rounds"]:
+            await trials.reflect()
+        finalist = trials.variants.candidate(closing["choices"]) if closing["choices"] else self._baseline
+        self.stage = "Testing the finalist on the holdout"
+        tested = await self._test(finalist, trials.pairs)
+        self.stage = "Writing the results"
+        self._folder.save_pairs(self._stored_pairs(trials, tested))
+        decision, reason = tested.decision, tested.reason
+        if decision == "confirmed" and audit["drift"]["detected"]:
+            decision = "needs_review"
+            reason += " But the judge has drifted from its reference, so a person must check this result."
+        return Result(
+            name=self._task.space.name,
+            decision=decision,
+            reason=reason,
+            goal=self._task.space.objective.goal,
+            winner=None if finalist.id == self._baseline.id else Prompt.of(finalist),
+            baseline=Prompt.of(trials.variants.baseline),
+            holdout=tested.holdout,
+            accuracy=accuracy(self._task, tested.pairs),
+            spent=self._bench.ledger.spent(),
+            stopped_by=closing["stopped_by"],
+            overturned=trials.planner.overturned(),
+            trials=trials.planner.trials(),
+            effects=trials.planner.effects(),
+            audit=audit,
+            notes=[*self._task.notes, *self._bench.notes, *self._reviser.notes(), *trials.notes()],
+        )
+
+    async def _pick_finalist(self, trials: Trials, stopped_by: str) -> dict[str, Any]:
+        if self._bench.database.shared:
+            url = self._bench.database.url.render_as_string(hide_password=False)
+            trials.planner.publish(url, f"{self._folder.path.name}-{self._ending[:8]}")
+        return {
+            "choices": trials.planner.finalist(),
+            "rounds": self._reviser.rounds,
+            "stopped_by": stopped_by,
+        }
+
+    async def _test(self, finalist: Candidate, search_pairs: list[Comparison]) -> Confirmation:
+        space, plan = self._task.space, self._purse.allowance.holdout
+        if finalist.id == self._baseline.id:
+            return Confirmation("keep_baseline", NOTHING_FOUND[space.objective.goal], None, [], [])
+        rows = [row.id for row in self._holdout_rows]
+        # The same question, answered from the cache, is not another try.
+        judged_by = [self._start.fingerprints[name] for name in ("target", "judge", "gates", "objective")]
+        uncached = None if isinstance(self._bench.answerer, ModelAnswerer) else self._bench.ledger.account
+        test = digest(finalist.id, self._baseline.id, judged_by, rows, plan.samples, uncached)
+        use = record_use(self._bench.database, rows, test)
+        score = HoldoutScorer(self._scorer, self._purse, finalist)
+        return await confirm(score, rows, search_pairs, space, plan, use=use)
+
+    def _stored_pairs(self, trials: Trials, tested: Confirmation) -> Iterator[StoredPair]:
+        phases: dict[Phase, Any] = {
+            "search": self._scorer.stored(trials.steps_told),
+            "holdout": tested.pairs,
+            "equal_length": tested.equal_length_pairs,
+        }
+        for phase, pairs in phases.items():
+            for pair in pairs:
+                row = self._task.by_id[pair.example].values
+                yield StoredPair(phase, self._task.shown_input(row), row, pair)
+
+    def _is_saved(self, result: Result) -> bool:
+        return self._folder.finished and self._folder.result().spent == result.spent
+
+    def _with_review(self, result: Result) -> Result:
+        """A person's verdict on this winner outlasts a raised budget."""
+        saved = self._folder.result() if self._folder.finished else None
+        if saved and saved.review and (saved.winner, saved.holdout) == (result.winner, result.holdout):
+            return result.model_copy(
+                update={name: getattr(saved, name) for name in ("decision", "reason", "review")}
+            )
+        return result
