@@ -106,6 +106,7 @@ class Review(Record):
     labels: int
     outcome: Literal["better", "not_better", "undecided"]
     decision_before: Decision
+    reason_before: str = ""
     summary: str
 
 
