@@ -11,6 +11,9 @@ if TYPE_CHECKING:
     from promptopt.spec.space import Space as Space
     from promptopt.spec.template import render as render
     from promptopt.stats.length import length_controlled as length_controlled
+    from promptopt.workflows.compare import CompareResult as CompareResult
+    from promptopt.workflows.compare import compare as compare
+    from promptopt.workflows.compare import compare_async as compare_async
     from promptopt.workflows.dry_run import Forecast as Forecast
     from promptopt.workflows.dry_run import dry_run as dry_run
     from promptopt.workflows.search import search as search
@@ -31,6 +34,9 @@ _HOMES = {
     "search_async": "workflows.search",
     "render": "spec.template",
     "length_controlled": "stats.length",
+    "CompareResult": "workflows.compare",
+    "compare": "workflows.compare",
+    "compare_async": "workflows.compare",
 }
 __all__ = sorted(_HOMES)
 

@@ -14,7 +14,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 from promptopt.errors import PromptoptError
-from promptopt.records import Comparison
+from promptopt.records import Comparison, Draw
 from promptopt.results import Estimate
 from promptopt.stats.length import Floats, Slope, fit_slope, length_term, numbered, rate_at_equal_length
 
@@ -140,6 +140,21 @@ def weigh(pairs: Sequence[Comparison], slope: Slope, alpha: float, rng: np.rando
         cost_ratio=_rate(cost_ratio, cost_ratio),
         answered=_rate(answered, answered),
     )
+
+
+def weigh_cut(
+    pairs: Sequence[Comparison], cut: Sequence[Comparison], alpha: float, rng: np.random.Generator
+) -> Evidence | None:
+    """The evidence at equal length, where there is no slope to fit."""
+    if all(pair.score is None for pair in cut):
+        return None
+    return weigh([*cut, *(pair for pair in pairs if pair.missing == "candidate")], Slope(), alpha, rng)
+
+
+def not_yet_cut(pairs: Sequence[Comparison], cut: Sequence[Comparison]) -> list[Draw]:
+    done = {Draw(pair.example, pair.sample) for pair in cut}
+    answered = (Draw(pair.example, pair.sample) for pair in pairs if pair.missing in (None, "judge"))
+    return [draw for draw in answered if draw not in done]
 
 
 class _Sums(NamedTuple):

@@ -17,6 +17,8 @@ EARLY_SHARE = 0.1
 """Of alpha, for all early looks together."""
 EARLIEST_LOOK = 50
 MOST_EARLY_LOOKS = 4
+CUT_SHARE = 0.5
+"""Of alpha, at equal length. Padding passes the search and the full-length test, so this one stands alone."""
 HOPELESS = 0.1
 """A finalist that is behind at this one-sided level is not worth more pairs."""
 
@@ -103,7 +105,9 @@ class Look:
 
     @cached_property
     def equal_length_bound(self) -> float | None:
-        return self._charged(self.cut, self.cut.raw, credit=False).lower(self.alpha) if self.cut else None
+        if self.cut is None:
+            return None
+        return self._charged(self.cut, self.cut.raw, credit=False).lower(self.alpha * CUT_SHARE)
 
     @cached_property
     def needs_cut(self) -> bool:
@@ -144,7 +148,7 @@ class Look:
         if self.finding != "within_noise":
             return None
         strict = min(self.raw, self.controlled, key=lambda rate: rate.value)
-        rate, floor = (strict, self.strict_floor)
+        rate, floor = strict, self.strict_floor
         if strict.value <= floor:
             rate, floor = self.credited, self.floor
         growth = (margin_for_power(self.alpha) * float(rate.lows.std()) / (rate.value - floor)) ** 2

@@ -1,7 +1,7 @@
 """How many rows and calls the confirmation gets."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import NormalDist
 
 from promptopt.errors import InputError
@@ -30,10 +30,33 @@ SPARE = 1.05
 
 
 @dataclass(frozen=True)
+class PairCalls:
+    """The calls that one pair takes on a row that is new to both prompts."""
+
+    whole: int
+    cut: int
+    """To judge it again at equal length, or none where the space has no use for that."""
+
+    @classmethod
+    def of(cls, space: Space, calls_per_pair: int) -> "PairCalls":
+        judging = calls_per_pair + len(space.judge.must)
+        may_cut = space.objective.length_control and not space.judge.equal_length
+        return cls(2 + judging, judging if may_cut else 0)
+
+    @property
+    def without_cut(self) -> float:
+        return self.whole * SPARE
+
+    @property
+    def with_cut(self) -> float:
+        return (self.whole + self.cut) * SPARE
+
+
+@dataclass(frozen=True)
 class HoldoutPlan:
     rows: int
-    samples: int
-    """Pairs of answers to each row."""
+    pairs: int
+    """More than `rows` when the target is random, so that asking again tells more."""
     calls: int
     """To keep back from the search."""
     detectable: float
@@ -41,30 +64,39 @@ class HoldoutPlan:
     least_calls: int
     """The smallest budget for a search and its confirmation."""
 
+    @property
+    def samples(self) -> int:
+        """The most pairs on one row."""
+        return math.ceil(self.pairs / self.rows)
+
+    def given(self, space: Space, spare_calls: int) -> "HoldoutPlan":
+        """With calls that the search left unspent. They are used only while the answer is unclear."""
+        wanted = self.pairs + max(spare_calls, 0) * self.pairs // math.ceil(self.calls * SPARE)
+        pairs = _pairs_on(space, self.rows, min(wanted, 2 * self.pairs))
+        calls = self.calls * pairs // self.pairs
+        return replace(self, pairs=pairs, calls=calls, detectable=_detectable(self.rows, pairs))
+
 
 def plan_holdout(space: Space, rows: int, calls: int, calls_per_pair: int) -> HoldoutPlan:
     """Split `rows` and `calls` between the search and its confirmation."""
-    judging = calls_per_pair + len(space.judge.must)
-    pair_calls = 2 + judging
-    may_cut = space.objective.length_control and not space.judge.equal_length
-    full_calls = (pair_calls + judging * may_cut) * SPARE
-    pairs = _pairs_worth_buying(space, calls / full_calls)
+    each = PairCalls.of(space, calls_per_pair)
+    pairs = _pairs_worth_buying(space, calls / each.with_cut)
     if space.holdout is None:
         most = _most_rows(rows)
         fewest = min(SMALL_HOLDOUT, most)
         held = min(max(pairs, fewest), most)
     else:
         fewest = held = _stated_rows(space.holdout, rows)
-    samples = min(max(pairs // held, 1), MOST_SAMPLES) if space.target.is_random else 1
-    search_calls = FEWEST_SEARCH_PAIRS * pair_calls
+    pairs = _pairs_on(space, held, pairs)
+    search_calls = FEWEST_SEARCH_PAIRS * each.whole
     # On a tight budget the equal-length check goes short, which can only withhold a confirmation.
-    room = max(held * pair_calls, min(calls - search_calls, calls * 2 // 3))
+    room = max(held * each.whole, min(calls - search_calls, calls * 2 // 3))
     return HoldoutPlan(
         rows=held,
-        samples=samples,
-        calls=min(math.ceil(held * samples * full_calls), room),
-        detectable=_detectable(held, samples),
-        least_calls=fewest * pair_calls + search_calls,
+        pairs=pairs,
+        calls=min(math.ceil(pairs * each.with_cut), room),
+        detectable=_detectable(held, pairs),
+        least_calls=fewest * each.whole + search_calls,
     )
 
 
@@ -79,6 +111,10 @@ def _pairs_worth_buying(space: Space, affordable: float) -> int:
     gain, share = (space.objective.margin, 0.5) if cheaper else (GAIN_THAT_MATTERS, 0.4)
     needed = (margin_for_power(ALPHA) * PAIR_SD / gain) ** 2
     return int(max(min(needed, share * affordable), min(0.2 * affordable, MOST_PAIRS)))
+
+
+def _pairs_on(space: Space, rows: int, wanted: int) -> int:
+    return min(max(wanted, rows), rows * MOST_SAMPLES) if space.target.is_random else rows
 
 
 def _most_rows(rows: int) -> int:
@@ -100,7 +136,7 @@ def _stated_rows(holdout: float, rows: int) -> int:
     return held
 
 
-def _detectable(rows: int, samples: int) -> float:
-    variance = ROW_SHARE_OF_VARIANCE + (1 - ROW_SHARE_OF_VARIANCE) / samples
+def _detectable(rows: int, pairs: int) -> float:
+    variance = ROW_SHARE_OF_VARIANCE + (1 - ROW_SHARE_OF_VARIANCE) * rows / pairs
     # The second term is the imagined lost row that every bound carries.
     return min(0.5, margin_for_power(ALPHA) * PAIR_SD * math.sqrt(variance / rows) + 0.5 / rows)

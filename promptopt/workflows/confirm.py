@@ -9,8 +9,8 @@ from promptopt.models.prices import price_of
 from promptopt.records import Comparison, Draw
 from promptopt.results import Decision, Holdout
 from promptopt.spec.space import Space
-from promptopt.stats.bounds import Evidence, require_enough, shared_slope, weigh
-from promptopt.stats.decision import DECISIONS, Look, alpha_for, schedule
+from promptopt.stats.bounds import not_yet_cut, require_enough, shared_slope, weigh, weigh_cut
+from promptopt.stats.decision import CUT_SHARE, DECISIONS, Look, alpha_for, schedule
 from promptopt.stats.holdout_plan import HoldoutPlan
 from promptopt.stats.length import Slope
 from promptopt.stats.reasons import explain
@@ -38,7 +38,7 @@ async def confirm(
     use: int,
 ) -> Confirmation:
     """Decide on a finalist. `use` counts the finalists that these rows have tested, this one included."""
-    draws = [Draw(row, sample) for sample in range(plan.samples) for row in rows]
+    draws = [Draw(row, sample) for sample in range(plan.samples) for row in rows][: plan.pairs]
     looks = schedule(len(draws), alpha_for(use), stop_early=space.stop_early)
     rng = np.random.default_rng(space.seed)
     pairs: list[Comparison] = []
@@ -52,8 +52,8 @@ async def confirm(
             slope = shared_slope(pairs, search_pairs) if space.objective.length_control else Slope()
             look = Look(space, tuple(pairs), weigh(pairs, slope, alpha, rng), alpha)
             if look.needs_cut:
-                cut += await score(_not_yet_cut(pairs, cut), True)
-                look = replace(look, cut=weigh_cut(pairs, cut, alpha, rng))
+                cut += await score(not_yet_cut(pairs, cut), True)
+                look = replace(look, cut=weigh_cut(pairs, cut, alpha * CUT_SHARE, rng))
         if is_last or (look and look.is_settled):
             break
     require_enough(pairs)
@@ -66,26 +66,11 @@ async def confirm(
     return Confirmation(DECISIONS[look.finding], reason, holdout, pairs, cut)
 
 
-def weigh_cut(
-    pairs: Sequence[Comparison], cut: Sequence[Comparison], alpha: float, rng: np.random.Generator
-) -> Evidence | None:
-    """The evidence at equal length, where there is no slope to fit."""
-    if all(pair.score is None for pair in cut):
-        return None
-    return weigh([*cut, *(pair for pair in pairs if pair.missing == "candidate")], Slope(), alpha, rng)
-
-
 def saving_per_thousand(space: Space, scored: Sequence[Comparison]) -> float | None:
     """In dollars. Costs are in token units when the target has no price."""
-    if space.target.is_local or price_of(space.target) is None:
+    if not (price := price_of(space.target)) or not price.input + price.output:
         return None
     return 1000 * float(np.mean([pair.baseline_cost - pair.cost for pair in scored]))
-
-
-def _not_yet_cut(pairs: Sequence[Comparison], cut: Sequence[Comparison]) -> list[Draw]:
-    done = {Draw(pair.example, pair.sample) for pair in cut}
-    answered = (Draw(pair.example, pair.sample) for pair in pairs if pair.missing in (None, "judge"))
-    return [draw for draw in answered if draw not in done]
 
 
 def _summary(look: Look, slope: Slope, use: int) -> Holdout:

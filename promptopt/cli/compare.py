@@ -1,0 +1,55 @@
+"""`promptopt compare`: Markdown or JSON, and exit code 3 unless the prompt passes."""
+
+import argparse
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from promptopt.errors import CheckTripped
+
+if TYPE_CHECKING:
+    from promptopt.workflows.compare import CompareResult
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "space", metavar="SPACE", type=Path, help="the search space, which holds the baseline"
+    )
+    parser.add_argument(
+        "--candidate", metavar="FILE", type=Path, required=True, help="messages, or the system text"
+    )
+    parser.add_argument("--key", metavar="a.b", help="where the prompt is in a YAML, JSON or TOML file")
+    parser.add_argument("--json", action="store_true", help="print JSON in place of Markdown")
+
+
+def run(args: argparse.Namespace) -> int:
+    from promptopt.workflows.compare import compare
+
+    result = compare(args.space, args.candidate, key=args.key)
+    print(result.model_dump_json(indent=2) if args.json else _markdown(result))
+    for note in result.notes:
+        print(f"note: {note}", file=sys.stderr)
+    return 0 if result.passed else CheckTripped.exit_code
+
+
+def _markdown(result: "CompareResult") -> str:
+    from promptopt.reporting.text import dollars, percent, percent_range, times
+
+    heading = f"### Prompt check: {result.decision.replace('_', ' ')}\n\n{result.reason}"
+    if not result.pairs:
+        return heading
+    interval = f"{percent(result.level)} interval {percent_range(result.win_rate_interval)}"
+    cut, saving, spent = result.equal_length_win_rate, result.saving_per_thousand, result.spent
+    rows = {
+        "Win rate, length-controlled (50% is equal)": f"{percent(result.win_rate)} ({interval})",
+        "Win rate, raw": percent(result.raw_win_rate),
+        "Win rate, cut to equal length": cut is not None and percent(cut),
+        "Answer length": times(result.length_ratio),
+        "Cost to serve": times(result.cost_ratio),
+        "Per thousand requests": saving and f"{dollars(abs(saving))} {'less' if saving > 0 else 'more'}",
+        "Loss too small to detect": f"under {100 * result.undetectable_loss:.0f} points",
+        "Pairs judged": f"{result.pairs:,} on {result.n:,} rows, {result.missing:,} missing",
+        "Spent on this check": f"{spent.calls:,} calls" + (f", {dollars(spent.usd)}" if spent.usd else ""),
+    }
+    table = [f"| {name} | {value} |" for name, value in rows.items() if value]
+    return "\n".join([heading, "", "| Candidate against baseline | |", "|---|---|", *table])
