@@ -22,10 +22,13 @@ def compare_request(
 
 def must_request(judge: Judge, shown_input: str, question: str, answer: str) -> Request:
     """The input is left out: a small judge would find the fact there, and pass any answer."""
-    claim = _line(question)
-    if not claim.endswith("?"):
-        claim = f'Based on the paragraph above can we conclude that "{claim}"?'
-    return _request(judge, f"{_line(answer)}\n{claim} Yes or no?", ("yes", "no"))
+    asked = _line(question)
+    if asked.endswith("?"):
+        text = f"Text: {_line(answer)}\nQuestion: {asked}"
+    else:
+        text = f'{_line(answer)}\nBased on the paragraph above can we conclude that "{asked}"?'
+    # Without the listed options, flan-t5-base says no to nearly every question.
+    return _request(judge, f"{text}\nOPTIONS:\n- yes\n- no", ("yes", "no"))
 
 
 def read_preference(reply: Reply) -> Side:
