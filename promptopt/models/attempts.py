@@ -47,6 +47,7 @@ class Call:
     send: Sender
     keep: Keep
     ledger: "Ledger | None"
+    was_empty: bool = False
 
     async def run(self) -> Reply:
         attempts = failures = 0
@@ -78,7 +79,7 @@ class Call:
             try:
                 reply, headers = await self._sent(request)
             except Failure as failure:
-                usd = usd if failure.maybe_billed else 0.0
+                usd, tokens = usd if failure.maybe_billed else tariff.usd(*failure.tokens), failure.tokens
                 reply = self._refusal_or_raise(ticket, failure, room)
             else:
                 reply, counted = self._tidied(reply)
@@ -136,6 +137,10 @@ class Call:
         endpoint = self.route.endpoint
         if failure.kind == "reworded" or (room and self.route.tariff.withdraw(room, self.request, failure)):
             raise Failure("reworded", str(failure))
+        if failure.kind == "empty":
+            if self.was_empty:
+                return self._tidied(Reply("", *failure.tokens))[0]
+            self.was_empty = True
         if failure.kind not in ("overflow", "filtered", "rejected"):
             endpoint.failed(ticket, failure)
             raise failure

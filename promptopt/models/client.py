@@ -126,7 +126,7 @@ class Client:
 
     @contextlib.contextmanager
     def metered(self) -> Iterator[dict[str, float]]:
-        """Collects the dollars of each distinct request that this task and its children complete, cached or not."""
+        """Collects the dollars of each request that this task and its children complete, cached or not."""
         charges: dict[str, float] = {}
         token = _meters.set((*_meters.get(), charges))
         try:

@@ -8,8 +8,10 @@ from dataclasses import dataclass
 
 from promptopt.errors import ProviderDown
 from promptopt.models.failures import Failure
-from promptopt.models.headers import retry_after
-from promptopt.models.pace import LearnedRate, quotas
+from promptopt.models.headers import LONGEST_WAIT, retry_after
+from promptopt.models.quota import Quota
+from promptopt.models.runs import Runs
+from promptopt.models.throttle import Throttle
 from promptopt.spec.space import Model
 
 FIRST_WAVE = 16
@@ -20,7 +22,6 @@ RUN_TO_STOP_AFTER_SUCCESS = 100
 PATIENCE_AT_FIRST = 3.0
 PATIENCE_AFTER_SUCCESS = 30.0
 PATIENCE_WHEN_THROTTLED = 70.0
-LONGEST_WAIT = 300.0
 LONGEST_PROBE_GAP = 4.0
 DOWN_SECONDS = 10.0
 
@@ -45,27 +46,8 @@ class _Pause:
     began: float
     until: float
     failures: int
-    throttled: bool
     gap: float = 0.1
     probing: bool = False
-
-
-class _Runs:
-    """Unbroken runs in the order of sending. Failures come back sooner, so the order of arrival misleads."""
-
-    def __init__(self) -> None:
-        self._numbers: dict[int, None] = {}
-
-    def add(self, number: int) -> int:
-        self._numbers[number] = None
-        if len(self._numbers) > 2 * RUN_TO_STOP_AFTER_SUCCESS:
-            del self._numbers[next(iter(self._numbers))]
-        low = high = number
-        while low - 1 in self._numbers:
-            low -= 1
-        while high + 1 in self._numbers:
-            high += 1
-        return high - low + 1
 
 
 class Endpoint:
@@ -77,10 +59,11 @@ class Endpoint:
         self._cut_at: float | None = None
         self._timeouts = 0.0
         self._in_flight = self._first_tries = 0
-        self._requests, self._tokens = quotas(model)
+        self._requests = Quota("requests", model.requests_per_minute)
+        self._tokens = Quota("tokens", model.tokens_per_minute)
         self._output_tokens = float(model.max_tokens or 256)
-        self._learned = LearnedRate()
-        self._throttled, self._failed, self._useless = _Runs(), _Runs(), _Runs()
+        self._throttle = Throttle()
+        self._failed, self._useless = Runs(), Runs()
         self._pause: _Pause | None = None
         self._down = ("", -math.inf)
         self._queue = asyncio.Lock()
@@ -93,7 +76,7 @@ class Endpoint:
             tokens = input_tokens + round(self._output_tokens)
             paced = False
             while (opens := self._opens(tokens)) > self._now():
-                paced = paced or opens == self._learned.opens
+                paced = paced or opens == self._throttle.opens
                 self._changed.clear()
                 with contextlib.suppress(TimeoutError):
                     async with asyncio.timeout_at(opens if opens < math.inf else None):
@@ -103,7 +86,7 @@ class Endpoint:
             self._first_tries += first_try
             self._requests.use(1, now)
             self._tokens.use(tokens, now)
-            self._learned.started(now, paced)
+            self._throttle.started(now, paced)
             if self._pause:
                 self._pause.probing = True
             place = self._first_tries if first_try else None
@@ -123,11 +106,7 @@ class Endpoint:
         self._output_tokens += (output_tokens - self._output_tokens) / 8
         self._timeouts *= 0.9
         self._limit = min(self._most, self._limit + (3 if self._cut_at is None else 1 / self._limit))
-        # A slow reply to an older call does not show that a rate limit has lifted.
-        if self._pause and (ticket.probe or not self._pause.throttled):
-            if self._pause.throttled:
-                self._learned.adopt(ticket.sent)
-            self._pause = None
+        self._pause = None
 
     def useless(self, ticket: Ticket, cause: str) -> None:
         """The provider is up, but turned this request down or wrote nothing. Raises if it always does."""
@@ -140,34 +119,35 @@ class Endpoint:
         """Raises ProviderDown when there is no point in going on."""
         if failure.kind == "fatal" or (failure.kind == "denied" and not self.has_worked):
             raise self._stop(f"Cannot call {self.name}: {failure}")
-        now, throttled = self._now(), failure.kind == "throttled"
-        wait = retry_after(failure.headers) or 0.0
+        now, wait = self._now(), retry_after(failure.headers) or 0.0
         if wait > LONGEST_WAIT:
             raise self._stop(f"{self.name} asks for a wait of {wait / 60:.0f} minutes: {failure}")
-        if throttled:
-            self._tokens.correct(-ticket.tokens)
-            self._learned.throttled(now)
-            run = self._throttled.add(ticket.number)
-        else:
-            run = self._failed.add(ticket.first_try) if ticket.first_try else 0
         if failure.kind == "timeout":
             self._timed_out(ticket, now)
-        if self._pause:
-            self._extend(self._pause, ticket, failure, wait)
-        elif run >= RUN_TO_PAUSE:
-            self._pause = _Pause(ticket.sent, now + (wait or 0.1), run, throttled)
+        elif failure.kind == "overloaded":
+            self._throttle.rejected(ticket.number, ticket.sent, now, wait)
+        if failure.kind == "throttled":
+            self._throttled(ticket, failure, now, wait)
+        elif self._pause:
+            self._extend(self._pause, ticket, failure, now, wait)
+        elif ticket.first_try and (run := self._failed.add(ticket.first_try)) >= RUN_TO_PAUSE:
+            self._pause = _Pause(ticket.sent, now + wait, run)
 
-    def _extend(self, pause: _Pause, ticket: Ticket, failure: Failure, wait: float) -> None:
-        now = self._now()
+    def _throttled(self, ticket: Ticket, failure: Failure, now: float, wait: float) -> None:
+        self._tokens.correct(-ticket.tokens)
+        if (
+            seconds := self._throttle.rejected(ticket.number, ticket.sent, now, wait)
+        ) > PATIENCE_WHEN_THROTTLED:
+            raise self._lasting(seconds, failure)
+
+    def _extend(self, pause: _Pause, ticket: Ticket, failure: Failure, now: float, wait: float) -> None:
         pause.failures += 1
         if ticket.probe:
             pause.gap = min(LONGEST_PROBE_GAP, 1.5 * pause.gap)
             pause.until = now + (wait or pause.gap)
         patience = PATIENCE_AFTER_SUCCESS if self.has_worked else PATIENCE_AT_FIRST
-        if failure.kind == "throttled":
-            patience = PATIENCE_WHEN_THROTTLED if ticket.probe else math.inf
         if pause.failures >= RUN_TO_STOP and now - pause.began >= patience:
-            raise self._stop(f"Every call to {self.name} has failed for {now - pause.began:.0f} s: {failure}")
+            raise self._lasting(now - pause.began, failure)
 
     def _timed_out(self, ticket: Ticket, now: float) -> None:
         """A server that queues calls shows overload only by time-outs. Halve once for each wave of them."""
@@ -187,7 +167,10 @@ class Endpoint:
         if self._in_flight >= int(self._limit) or (self._pause and self._pause.probing):
             return math.inf
         paused = self._pause.until if self._pause else -math.inf
-        return max(paused, self._learned.opens, self._requests.opens(1), self._tokens.opens(tokens))
+        return max(paused, self._throttle.opens, self._requests.opens(1), self._tokens.opens(tokens))
+
+    def _lasting(self, seconds: float, failure: Failure) -> ProviderDown:
+        return self._stop(f"Every call to {self.name} has failed for {seconds:.0f} s: {failure}")
 
     def _stop(self, message: str) -> ProviderDown:
         # It lapses, so that a long-lived program recovers when its provider does.

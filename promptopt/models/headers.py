@@ -7,8 +7,11 @@ from collections.abc import Mapping
 from datetime import datetime
 from email.utils import parsedate_to_datetime
 
+LONGEST_WAIT = 300.0
+
 _SECONDS_IN = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "": 1}
 _PART = re.compile(r"(\d{1,15}(?:\.\d{1,20})?)(ms|s|m|h|$)")
+_COUNT = re.compile(r"\d{1,15}")
 _DURATION = re.compile(rf"(?:{_PART.pattern}){{1,4}}")
 
 
@@ -33,6 +36,7 @@ def allowance(headers: Mapping[str, str], unit: str) -> tuple[int, float] | None
     """How many "requests" or "tokens" remain, and the seconds until that resets."""
     for name in (f"x-ratelimit-%s-{unit}", f"anthropic-ratelimit-{unit}-%s"):
         remaining = headers.get(name % "remaining", "")
-        if remaining.isdecimal() and (reset := seconds_until(headers.get(name % "reset", ""))):
-            return int(remaining), reset
+        if _COUNT.fullmatch(remaining) and (reset := seconds_until(headers.get(name % "reset", ""))):
+            # A limit by the day is left to its 429, which stops the run and says why.
+            return (int(remaining), reset) if reset <= LONGEST_WAIT else None
     return None

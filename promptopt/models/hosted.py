@@ -16,6 +16,8 @@ from promptopt.spec.redaction import redact
 from promptopt.spec.space import Model
 
 _THINKING = re.compile(r"\A\s*<(think|thinking)>.*?(?:</\1>\s*|\Z)", re.DOTALL)
+_USE_COMPLETION_TOKENS = re.compile(r"use .?max_completion_tokens", re.IGNORECASE)
+_RAW_HEADER = "llm_provider-"
 # These would break the count of calls or of dollars, or send the call elsewhere.
 _RESERVED_PARAMS = {"model", "messages", "n", "stream", "num_retries", "max_retries", "fallbacks", "timeout"}
 # These sign in through their own tools and files, which only a call can test.
@@ -52,76 +54,93 @@ def check(model: Model) -> None:
         _litellm().get_llm_provider(model.model, api_base=model.api_base)
     except _litellm().BadRequestError:
         raise InputError(
-            f"The provider of the model {redact(model.model)!r} is not known. Write it as provider/name, such as "
+            f"The provider of the model {redact(model.model)!r} is not known. Write provider/name, such as "
             "openai/gpt-4o-mini; openai/NAME with `api_base` reaches any OpenAI-compatible server."
         ) from None
-    missing = _litellm().validate_environment(model.model, api_key=model.params.get("api_key"))[
-        "missing_keys"
-    ]
-    keys = [name for name in missing if not name.endswith(("_BASE", "_VERSION"))]
-    if keys:
+    _check_key(model)
+
+
+def _check_key(model: Model) -> None:
+    found = _litellm().validate_environment(model.model, api_key=model.params.get("api_key"))
+    # An address has a default or an `api_base`, so only a key can be missing.
+    if keys := [name for name in found["missing_keys"] if not name.endswith(("_BASE", "_VERSION"))]:
         hint = " If the server needs no key, any value will do." if model.api_base else ""
         raise InputError(f"{model.model} needs a key: set {' or '.join(keys)} in the environment.{hint}")
 
 
 class Hosted:
+    """Sends calls, and remembers what reasoning models have turned down."""
+
     def __init__(self) -> None:
         self._without_temperature: set[str] = set()
+        self._without_max_tokens: set[str] = set()
 
     async def send(self, request: Request) -> tuple[Reply, Mapping[str, str]]:
         arguments = self._arguments(request)
         try:
             response = await _litellm().acompletion(**arguments)
         except Exception as error:
-            failure = failure_of(error)
-            if (
-                failure.kind == "rejected"
-                and "temperature" in arguments
-                and request.purpose != "target"
-                and "temperature" in str(failure)
-            ):
-                self._without_temperature.add(request.model.model)
-                raise Failure("reworded", str(failure)) from None
-            raise failure from None
-        headers = response._hidden_params.get("additional_headers") or {}
-        return _reply(response), {
-            name.removeprefix("llm_provider-"): str(value) for name, value in headers.items()
-        }
+            raise self._reworded(request, arguments, failure_of(error)) from None
+        return _reply(response, request.model), _headers(response)
 
     def _arguments(self, request: Request) -> dict[str, Any]:
         model = request.model
-        optional = {
-            "api_base": model.api_base,
-            "temperature": model.temperature,
-            "max_tokens": model.max_tokens,
-        }
-        if model.model in self._without_temperature and request.purpose != "target":
-            del optional["temperature"]
-        arguments = {name: value for name, value in optional.items() if value is not None} | model.params
+        length = "max_completion_tokens" if model.model in self._without_max_tokens else "max_tokens"
+        stated: dict[str, Any] = {"api_base": model.api_base, length: model.max_tokens}
+        if request.purpose == "target" or model.model not in self._without_temperature:
+            stated["temperature"] = model.temperature
         if schema := getattr(model, "json_schema", None):
-            arguments["response_format"] = {
+            stated["response_format"] = {
                 "type": "json_schema",
                 "json_schema": {"name": "answer", "schema": schema},
             }
-        # litellm edits the messages that it is given.
-        messages = [dict(message) for message in request.messages]
-        return arguments | {
+        return {
+            **{name: value for name, value in stated.items() if value is not None},
+            **model.params,
             "model": model.model,
-            "messages": messages,
+            # litellm edits the messages that it is given.
+            "messages": [dict(message) for message in request.messages],
+            # Retries and the time-out are the caller's.
             "max_retries": 0,
-            "timeout": model.timeout + 5,
+            "timeout": 2 * model.timeout,
         }
 
+    def _reworded(self, request: Request, arguments: Mapping[str, Any], failure: Failure) -> Failure:
+        """A target's temperature is part of what is being measured, so that one is never dropped."""
+        cause = str(failure) if failure.kind == "rejected" else ""
+        if "temperature" in cause and "temperature" in arguments and request.purpose != "target":
+            self._without_temperature.add(request.model.model)
+        elif _USE_COMPLETION_TOKENS.search(cause) and "max_tokens" in arguments:
+            self._without_max_tokens.add(request.model.model)
+        else:
+            return failure
+        return Failure("reworded", cause)
 
-def _reply(response: Any) -> Reply:
+
+def _headers(response: Any) -> dict[str, str]:
+    headers = response._hidden_params.get("additional_headers") or {}
+    return {
+        name.removeprefix(_RAW_HEADER): str(value)
+        for name, value in headers.items()
+        if name.startswith(_RAW_HEADER)
+    }
+
+
+def _reply(response: Any, model: Model) -> Reply:
+    usage = getattr(response, "usage", None)
+    tokens = (usage.prompt_tokens or 0, usage.completion_tokens or 0) if usage else (0, 0)
     if not response.choices:
-        raise Failure("transient", "the response held no choices", maybe_billed=True)
-    choice, usage = response.choices[0], getattr(response, "usage", None)
-    return Reply(
-        text=_THINKING.sub("", choice.message.content or ""),
-        input_tokens=usage.prompt_tokens if usage else 0,
-        output_tokens=usage.completion_tokens if usage else 0,
-        cut_off=choice.finish_reason == "length",
-        refusal=FILTERED if choice.finish_reason == "content_filter" else None,
-        version=response.model or "",
+        raise Failure(
+            "transient", "the response held no choices", maybe_billed=not any(tokens), tokens=tokens
+        )
+    message, ending = response.choices[0].message, response.choices[0].finish_reason
+    refused = ending == "content_filter" or (getattr(message, "provider_specific_fields", None) or {}).get(
+        "refusal"
     )
+    # litellm drops the reason why Ollama's generate endpoint stopped.
+    filled = model.model.startswith("ollama/") and tokens[1] == model.max_tokens
+    cut_off = ending == "length" or filled
+    if message.content is None and not (refused or cut_off):
+        raise Failure("empty", "the response held no content", maybe_billed=not any(tokens), tokens=tokens)
+    text = _THINKING.sub("", message.content or "")
+    return Reply(text, *tokens, cut_off, FILTERED if refused else None, response.model or "")

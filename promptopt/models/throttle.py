@@ -1,0 +1,100 @@
+"""Finding a rate limit that nobody stated. Each 429 costs a call of the budget, so it probes gently."""
+
+import math
+from collections import deque
+from typing import NamedTuple
+
+from promptopt.models.runs import Runs
+
+WALL = 4
+"""A real limit also turns down the calls that follow at once. Stray 429s seldom make a run this long."""
+SLACK_SECONDS = 0.02
+"""Timers fire late. Calls may catch up by this much, or the delay would add up."""
+_LONGEST_GAP = 4.0
+_CALLS_TO_MEASURE = 40
+_CALLS_TO_TRUST = 6
+_LEAST_UNSURE_RATE = 2.0
+
+
+class _Mark(NamedTuple):
+    """A moment at which the provider had nothing to spare, and how many calls it had accepted by then."""
+
+    time: float
+    accepted: int
+
+
+class Throttle:
+    """Calls are unpaced until they hit a wall of 429s. Then one call at a time probes whether it has lifted.
+
+    What the provider accepted between two walls is its rate. Calls go on a little below that and speed up,
+    slowly at first, until the next wall. A stray 429 slows nothing: a few calls are let through at once, to
+    tell it from a wall.
+    """
+
+    def __init__(self) -> None:
+        self.opens = -math.inf
+        self._rate = self._measured = math.inf
+        self._steady = False
+        self._runs = Runs()
+        self._marks: deque[_Mark] = deque(maxlen=_CALLS_TO_MEASURE)
+        self._first_sent = self._shut_since = self._gap = self._rejection_seconds = 0.0
+        self._sent = self._accepted = self._probe = self._unpaced_until = 0
+
+    def started(self, now: float, waited: bool) -> None:
+        self._sent += 1
+        if self._sent == 1:
+            self._first_sent = now
+        if self._sent == self._probe:
+            self._measure(now)
+            # A rejection comes quickly, so there is no need to wait for the whole reply.
+            self.opens = now + max(1.5 * self._rejection_seconds, 1 / self._rate)
+        elif self._sent >= self._unpaced_until:
+            if waited:
+                self._rate *= 1 + self._growth()
+            self.opens = max(self.opens, now - SLACK_SECONDS) + 1 / self._rate
+        self._accepted += 1
+
+    def rejected(self, number: int, sent: float, now: float, retry_after: float) -> float:
+        """Takes note of a 429. Returns for how long nothing has got through, if this call was a probe."""
+        self._accepted -= 1
+        if number < self._probe:
+            return 0.0
+        self._rejection_seconds = min(now - sent, 1.0)
+        # Retry-After is rounded up to a second. The rejected call waits in full; a probe may go sooner.
+        least_wait = retry_after - 1
+        if number == self._probe:
+            self._marks.pop()
+            self._shut(now, 1.3 * self._gap, least_wait)
+            return now - self._shut_since
+        if self._runs.add(number) >= WALL:
+            self._shut_since = sent
+            self._shut(now, max(0.03, 1 / self._measured), least_wait)
+        elif number >= self._unpaced_until and self._sent >= self._unpaced_until:
+            self._unpaced_until = self._sent + WALL
+            self.opens = min(self.opens, now)
+        return 0.0
+
+    def _growth(self) -> float:
+        if self._steady:
+            return min(0.1, 0.0002 + ((self._sent - self._probe) / 1200) ** 3)
+        return max(0.1, 1 / self._rate)
+
+    def _shut(self, now: float, gap: float, least_wait: float) -> None:
+        self._gap = min(_LONGEST_GAP, gap)
+        self.opens = now + max(self._gap, least_wait)
+        self._probe, self._unpaced_until = self._sent + 1, 0
+
+    def _measure(self, now: float) -> None:
+        marks = self._marks or [_Mark(self._first_sent, 0)]
+        since = next(
+            (mark for mark in reversed(marks) if self._accepted - mark.accepted >= _CALLS_TO_MEASURE),
+            marks[0],
+        )
+        accepted = self._accepted - since.accepted
+        measured = max(1, accepted) / (now - since.time)
+        # The first figure includes a burst allowance, and one far below the last, an outage or an idle spell.
+        fell = len(self._marks) > 1 and measured < 0.5 * self._measured
+        self._steady = bool(self._marks) and accepted >= _CALLS_TO_TRUST and not fell
+        self._measured = measured
+        self._rate = 0.99 * measured if self._steady else max(measured, _LEAST_UNSURE_RATE)
+        self._marks.append(_Mark(now, self._accepted))
