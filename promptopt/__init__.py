@@ -7,6 +7,9 @@ if TYPE_CHECKING:
     from promptopt.errors import CheckTripped as CheckTripped
     from promptopt.errors import InputError as InputError
     from promptopt.errors import PromptoptError as PromptoptError
+    from promptopt.integrations.dspy_adapter import VerbatimAdapter as VerbatimAdapter
+    from promptopt.integrations.dspy_metric import JudgeMetric as JudgeMetric
+    from promptopt.integrations.dspy_optimizer import Optimizer as Optimizer
     from promptopt.results import Result as Result
     from promptopt.spec.space import Space as Space
     from promptopt.spec.template import render as render
@@ -25,6 +28,9 @@ _HOMES = {
     "CheckTripped": "errors",
     "InputError": "errors",
     "PromptoptError": "errors",
+    "JudgeMetric": "integrations.dspy_metric",
+    "Optimizer": "integrations.dspy_optimizer",
+    "VerbatimAdapter": "integrations.dspy_adapter",
     "Result": "results",
     "Space": "spec.space",
     "Forecast": "workflows.dry_run",

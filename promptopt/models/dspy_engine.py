@@ -1,18 +1,18 @@
 """DSPy's one home: a DSPy model whose calls go through our client, and so our cache and budget."""
 
-import os
 from collections.abc import Awaitable, Callable
 from typing import Any
-
-# DSPy would otherwise fetch a price list on first use.
-os.environ.setdefault("LITELLM_LOCAL_MODEL_COST_MAP", "True")
 
 import dspy as dspy
 from dspy.clients.lm15_boundary import request_kwargs
 
 from promptopt.errors import InputError
+from promptopt.models.hosted import keep_litellm_offline
 from promptopt.models.request import Reply
 from promptopt.records import Message
+
+# DSPy would otherwise fetch the same price list on first use.
+keep_litellm_offline()
 
 Send = Callable[[list[Message]], Awaitable[Reply]]
 

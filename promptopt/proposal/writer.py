@@ -121,7 +121,7 @@ class VariantWriter:
         current = slot.text(options[slot.name][picked[slot.name]])
         inputs = {"prompt": _shown_prompt(variants, leader), "failures": self._shown_failures(batch)}
         if slot.is_addition:
-            task = "Write one new instruction that would have prevented these failures."
+            task = "Write one new instruction that would have prevented these failures." + _placed(slot)
             return _Job("learn", slot, {**inputs, "task": task}, turn, kept=current)
         instruction = current or slot.text(options[slot.name][0])
         task = "Change the instruction so that it would have prevented these failures."
@@ -200,13 +200,17 @@ def _opening_jobs(space: Space, settings: Writer, layout: Layout, prompt: str) -
     goals = [goal for goal in space.judge.rubric if not variables(goal)][: settings.options]
     for slot in layout.writable:
         if slot.is_addition:
-            task = "Write one instruction that makes the assistant's answers meet this goal."
+            task = "Write one instruction that makes the assistant's answers meet this goal." + _placed(slot)
             for goal in goals:
                 yield _Job("extend", slot, {"prompt": prompt, "goal": goal, "task": task}, 0)
         else:
             inputs = {"prompt": prompt, "instruction": slot.text(layout.options[slot.name][0])}
             for number in range(settings.options):
                 yield _Job("rewrite", slot, {**inputs, "task": _STYLES[number % len(_STYLES)]}, number)
+
+
+def _placed(slot: Slot) -> str:
+    return slot.place and f" It is for the part of the prompt that begins: {slot.place}"
 
 
 def _filled(variants: Variants, texts: Mapping[str, str]) -> str:

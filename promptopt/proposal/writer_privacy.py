@@ -2,7 +2,6 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from os.path import commonprefix
 from statistics import median
 
 import regex
@@ -80,7 +79,8 @@ def _is_name(cell: str) -> bool:
 
 def _is_form_of(word: str, name: str) -> bool:
     """Names take endings in many languages: Анна, Анне."""
-    return len(commonprefix([word, name])) >= max(3, len(word) - 2, len(name) - 2)
+    stem = max(3, len(word) - 2, len(name) - 2)
+    return word[:stem] == name[:stem]
 
 
 def _rare_short_cells(rows: Iterable[Mapping[str, str]]) -> Iterator[Phrase]:

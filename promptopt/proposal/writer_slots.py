@@ -24,6 +24,8 @@ class Slot:
     is_addition: bool = False
     """Empty in the baseline: it holds new instructions."""
     deletable: bool = False
+    place: str = ""
+    """The first line of an addition's message, where several messages take additions."""
 
     def option(self, text: str) -> str:
         return f"{self.before}{text}{self.after}"
@@ -159,18 +161,23 @@ class _Cutter:
         else:
             start, after = part.start, ""
         before = text[start : part.start + len(marker)]
-        slot = Slot(self._new_name("part"), before, after, deletable=self._is_deletable(body))
+        # With its every part deleted, a user turn that holds no data would be gone.
+        is_needed = self._space.prompt[part.message].role == "user" and not variables(text)
+        slot = Slot(
+            self._new_name("part"), before, after, deletable=self._is_deletable(body) and not is_needed
+        )
         return start, part.end + len(after), slot
 
     def _place_of_addition(self, index: int, taken: Sequence[tuple[int, int]]) -> tuple[int, int, Slot]:
         """After the instructions and before the data, where it parts no label from its variable."""
         text, name = self._texts[index], self._new_name("added")
         end = self._end_of_instructions(index)
+        place = text.strip().partition("\n")[0] if self._extended[1:] else ""
         if end is None:
-            return 0, 0, Slot(name, after="\n\n", is_addition=True)
+            return 0, 0, Slot(name, after="\n\n", is_addition=True, place=place)
         position = next((after for before, after in taken if before < end < after), end)
         line_break = text[end:position]
-        slot = Slot(name, before="" if line_break else "\n", after=line_break, is_addition=True)
+        slot = Slot(name, before="" if line_break else "\n", after=line_break, is_addition=True, place=place)
         return position, position, slot
 
     def _end_of_instructions(self, index: int) -> int | None:

@@ -66,12 +66,16 @@ def sentence_spans(text: str, locked: Sequence[str] = ()) -> list[Span]:
     gaps = [
         gap.span()
         for gap in _GAP.finditer(text)
-        if inside.isdisjoint(gap.span()) and not _is_wrapping(text, gap.span())
+        if inside.isdisjoint(gap.span()) and not _continues(text, *gap.span())
     ]
     edges = [(0, len(text) - len(text.lstrip())), *gaps, (len(text.rstrip()), len(text))]
     return [(start, end) for (_, start), (end, _) in pairwise(edges) if start < end]
 
 
-def _is_wrapping(text: str, gap: Span) -> bool:
-    wrapped = _WRAPPED_LINE.match(text, gap[0])
-    return wrapped is not None and wrapped.end() == gap[1]
+def _continues(text: str, start: int, end: int) -> bool:
+    """Whether this gap lies inside a list item or a heading, or only wraps a long line."""
+    line = text[text.rfind("\n", 0, start) + 1 : start].lstrip()
+    if "\n" not in text[start:end]:
+        return line.startswith("#") or LIST_MARKER.match(line) is not None
+    wrapped = _WRAPPED_LINE.match(text, start)
+    return wrapped is not None and wrapped.end() == end and not line.startswith("#")

@@ -13,20 +13,22 @@ from promptopt.results import Prompt, Result
 MESSAGES = "promptopt_messages"
 """The key of the one demo that holds a whole prompt. DSPy's own adapters pass over such a demo."""
 
-_HEADING = re.compile(r"# DSPy predictor (?P<name>.+) \((?P<fingerprint>\w+)\)(?:\n|\Z)")
+_HEADING = re.compile(r"# DSPy predictor (?P<name>.+): [\w, ]+ -> [\w, ]+ \((?P<fingerprint>\w+)\)(?:\n|\Z)")
 
 State = dict[str, Any]
 
 
-def predictor_message(name: str, state: State) -> Message:
+def predictor_message(name: str, fields: str, state: State) -> Message:
     """A predictor as one message of a search space, under a heading that the writer leaves alone."""
-    heading = f"# DSPy predictor {name} ({_fingerprint(state)})"
+    heading = f"# DSPy predictor {name}: {fields} ({_fingerprint(state)})"
     return {"role": "system", "content": f"{heading}\n{state['signature']['instructions']}"}
 
 
 def predictor_instructions(messages: Sequence[Message]) -> dict[str, str]:
     """Each predictor's instructions. Empty unless the messages stand for a DSPy program."""
-    return {found["name"]: found.string[found.end() :].rstrip() for found in _headings(messages)}
+    texts = {found["name"]: found.string[found.end() :].rstrip() for found in _headings(messages)}
+    # DSPy tidies instructions at every save and load. After two rounds that changes nothing more.
+    return {name: inspect.cleandoc(inspect.cleandoc(text)) for name, text in texts.items()}
 
 
 def dspy_state(result: Result, existing: State | None) -> State:
