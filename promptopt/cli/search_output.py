@@ -105,7 +105,7 @@ def _holdout_lines(result: Result) -> list[str]:
         f"Controlled win rate  {percent(held.win_rate)}",
         f"Length ratio         {times(held.length_ratio)}",
         f"Cost ratio           {times(held.cost_ratio)}",
-        f"Objective            {percent(held.objective)} ({percent_range(held.interval)}); the baseline is 50%",
+        f"Objective            {percent(held.objective)} ({percent_range(held.interval)}; baseline 50%)",
     ]
     if right:
         change = f"{percent(right.baseline)} -> {percent(right.winner)}"

@@ -22,6 +22,9 @@ TargetFunction = Callable[[list[Message], Mapping[str, str]], str | Awaitable[st
 
 @runtime_checkable
 class Answerer(Protocol):
+    @property
+    def calls_per_answer(self) -> int: ...
+
     async def answer(self, client: Client, candidate: Candidate, example: Example, sample: int) -> Answer:
         """Every model call goes through `client`. Raises CallFailed when there is no answer."""
 
@@ -29,6 +32,7 @@ class Answerer(Protocol):
 @dataclass(frozen=True)
 class ModelAnswerer:
     target: Target
+    calls_per_answer = 1
 
     async def answer(self, client: Client, candidate: Candidate, example: Example, sample: int) -> Answer:
         model = target_for(self.target, candidate)
@@ -39,6 +43,8 @@ class ModelAnswerer:
 
 class FunctionAnswerer:
     """One call of the function counts as one model call, priced as the space's target by its texts' size."""
+
+    calls_per_answer = 1
 
     def __init__(self, function: TargetFunction, space: Space, account: str) -> None:
         price = price_of(space.target)

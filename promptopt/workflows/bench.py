@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from promptopt.bridge import together
 from promptopt.errors import CallFailed, InputError
 from promptopt.judging.pairwise import PairJudge
+from promptopt.models import local
 from promptopt.models.client import Client
 from promptopt.models.prices import price_of
 from promptopt.models.request import Transport
@@ -111,6 +112,9 @@ async def open_bench(
         ledger = Ledger(database, account or uuid.uuid4().hex, space.budget)
         async with Client(database, ledger, transport) as client:
             client.check(models_called(space, target))
+            for model in models_called(space, target):
+                if model.is_local and transport is None:
+                    await local.prepare(model)
             answerer: Answerer
             if target is None:
                 answerer = ModelAnswerer(space.target)

@@ -91,7 +91,7 @@ def refuse_too_few_dollars(task: Task, allowance: Allowance) -> None:
     if floor and typical and cap < floor * calls:
         raise InputError(
             f"{task.path or task.space.name}: `budget.usd` is {cap:g}, too small for a search and its "
-            f"confirmation. With replies of a typical length, the least that would do is {typical * calls:.2g}."
+            f"confirmation. With typical replies, the least that would do is {typical * calls:.2g}."
         )
 
 

@@ -7,7 +7,7 @@ from promptopt.judging.pairwise import calls_per_pair
 from promptopt.proposal.writer import writer_calls
 from promptopt.spec.task import Task
 from promptopt.spec.variants import Variants
-from promptopt.stats.holdout_plan import HoldoutPlan, plan_holdout
+from promptopt.stats.holdout_plan import HoldoutPlan, PairCalls, plan_holdout
 from promptopt.workflows.audit import short_audit_calls
 
 PAIRS_A_STEP = 4
@@ -32,7 +32,7 @@ class Allowance:
         return max(0, self.holdout.least_calls - self.holdout.calls - self.search_calls)
 
 
-def allot(task: Task, holdout_rows: int | None = None) -> Allowance:
+def allot(task: Task, holdout_rows: int | None = None, calls_per_answer: int = 1) -> Allowance:
     """Refuses a budget too small for a search and its confirmation."""
     if holdout_rows is not None:
         task = replace(task, space=task.space.model_copy(update={"holdout": holdout_rows}))
@@ -43,7 +43,7 @@ def allot(task: Task, holdout_rows: int | None = None) -> Allowance:
             "`writer: {}` to have options written."
         )
     calls = space.budget.calls
-    while (allowance := _shares(task, calls)).shortfall:
+    while (allowance := _shares(task, calls, calls_per_answer)).shortfall:
         calls += allowance.shortfall
     if calls > space.budget.calls:
         raise InputError(
@@ -53,11 +53,11 @@ def allot(task: Task, holdout_rows: int | None = None) -> Allowance:
     return allowance
 
 
-def _shares(task: Task, calls: int) -> Allowance:
+def _shares(task: Task, calls: int, calls_per_answer: int) -> Allowance:
     space = task.space.model_copy(update={"budget": task.space.budget.model_copy(update={"calls": calls})})
     audit = short_audit_calls(replace(task, space=space))
     writer = writer_calls(space) if space.writer else 0
-    judged = calls_per_pair(space)
+    judged = calls_per_pair(space) + 2 * (calls_per_answer - 1)
     left = calls - audit - writer
     plan = plan_holdout(space, len(task.examples), max(left, 1), judged)
-    return Allowance(audit, writer, left - plan.calls, judged + 2 + len(space.judge.must), plan)
+    return Allowance(audit, writer, left - plan.calls, PairCalls.of(space, judged).whole, plan)

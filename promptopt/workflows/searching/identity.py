@@ -10,9 +10,9 @@ from promptopt.errors import InputError
 from promptopt.records import digest
 from promptopt.spec.redaction import redact_settings
 from promptopt.spec.task import Task
-from promptopt.store.database import Database
 from promptopt.store.folder import RunFolder
 from promptopt.store.layout import runs_folder
+from promptopt.workflows.bench import Bench
 from promptopt.workflows.searching.allowance import Allowance, allot
 
 _WRITTEN = ("result.json", "pairs.jsonl", "report.html", "report.md")
@@ -73,8 +73,9 @@ class Start:
     pairs: int
 
 
-def begin(database: Database, folder: RunFolder, run_id: str, task: Task) -> tuple[Start, Allowance]:
+def begin(bench: Bench, folder: RunFolder) -> tuple[Start, Allowance]:
     """Record a new run, or check that a resumed one is still the same search."""
+    task, database, run_id = bench.task, bench.database, bench.ledger.account
     now = fingerprints(task)
     stored = database.get("run", run_id)
     if stored is None:
@@ -83,7 +84,7 @@ def begin(database: Database, folder: RunFolder, run_id: str, task: Task) -> tup
                 f"The calls of {folder.path} are not in this folder's store. Resume it from the working "
                 "folder and storage that it began with, or give another --out."
             )
-        first = allot(task)
+        first = allot(task, None, bench.answerer.calls_per_answer)
         fields = {"fingerprints": now, "holdout_rows": first.holdout.rows, "pairs": first.search_pairs}
         stored = database.setdefault("run", run_id, fields)
     start = Start(**stored)
@@ -95,6 +96,6 @@ def begin(database: Database, folder: RunFolder, run_id: str, task: Task) -> tup
             f"Cannot resume {folder.path}: {', '.join(f'`{name}`' for name in changed)} changed since it "
             "began. Undo the change, or give another --out; answers already paid for are reused."
         )
-    allowance = allot(task, start.holdout_rows)
+    allowance = allot(task, start.holdout_rows, bench.answerer.calls_per_answer)
     folder.save_run(run_id, task.space)
     return start, allowance

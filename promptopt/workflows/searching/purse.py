@@ -32,8 +32,8 @@ class Purse:
         self._seen.update(charges)
 
     @property
-    def share_used(self) -> float:
-        return len(self._seen) / max(self.allowance.search_calls, 1)
+    def spare_calls(self) -> int:
+        return self.allowance.search_calls - len(self._seen)
 
     def limit_for(self, pairs: int) -> str | None:
         """The limit that this many more pairs might pass."""

@@ -35,7 +35,7 @@ class Reviser:
 
     def notice(self, pairs: Iterable[Comparison]) -> None:
         if self.rounds < self._reflections:
-            self._lost.extend(pair for pair in pairs if pair.score == 0)
+            self._lost.extend(pair for pair in pairs if pair.score in (0, 0.5) and pair.reason)
 
     def is_due(self, pairs: int, *, stuck: bool) -> bool:
         if self.rounds >= self._reflections:

@@ -34,7 +34,7 @@ class Run:
     def __init__(self, bench: Bench, folder: RunFolder) -> None:
         self._bench, self._folder, self._task = bench, folder, bench.task
         space = self._task.space
-        self._start, allowance = begin(bench.database, folder, bench.ledger.account, self._task)
+        self._start, allowance = begin(bench, folder)
         self._search_rows, self._holdout_rows = split(self._task, self._start.holdout_rows)
         self._steps = Steps(bench.database, bench.ledger.account)
         self._purse = Purse(bench.ledger, space.budget, allowance)
@@ -88,7 +88,7 @@ class Run:
             await trials.reflect()
         finalist = trials.variants.candidate(closing["choices"]) if closing["choices"] else self._baseline
         self.stage = "Testing the finalist on the holdout"
-        tested = await self._test(finalist, trials.pairs)
+        tested = await self._test(finalist, trials.pairs, closing["spare_calls"])
         self.stage = "Writing the results"
         self._folder.save_pairs(self._stored_pairs(trials, tested))
         decision, reason = tested.decision, tested.reason
@@ -121,17 +121,21 @@ class Run:
             "choices": trials.planner.finalist(),
             "rounds": self._reviser.rounds,
             "stopped_by": stopped_by,
+            "spare_calls": self._purse.spare_calls,
         }
 
-    async def _test(self, finalist: Candidate, search_pairs: list[Comparison]) -> Confirmation:
-        space, plan = self._task.space, self._purse.allowance.holdout
+    async def _test(
+        self, finalist: Candidate, search_pairs: list[Comparison], spare_calls: int
+    ) -> Confirmation:
+        space = self._task.space
+        plan = self._purse.allowance.holdout.given(space, spare_calls)
         if finalist.id == self._baseline.id:
             return Confirmation("keep_baseline", NOTHING_FOUND[space.objective.goal], None, [], [])
         rows = [row.id for row in self._holdout_rows]
         # The same question, answered from the cache, is not another try.
         judged_by = [self._start.fingerprints[name] for name in ("target", "judge", "gates", "objective")]
         uncached = None if isinstance(self._bench.answerer, ModelAnswerer) else self._bench.ledger.account
-        test = digest(finalist.id, self._baseline.id, judged_by, rows, plan.samples, uncached)
+        test = digest(finalist.id, self._baseline.id, judged_by, rows, plan.pairs, uncached)
         use = record_use(self._bench.database, rows, test)
         score = HoldoutScorer(self._scorer, self._purse, finalist)
         return await confirm(score, rows, search_pairs, space, plan, use=use)

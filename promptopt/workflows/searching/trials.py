@@ -14,6 +14,7 @@ from promptopt.errors import BudgetSpent, PromptoptError
 from promptopt.proposal.planner import Planner
 from promptopt.records import Comparison, Draw, Example, Proposal
 from promptopt.spec.variants import Variants
+from promptopt.stats.bounds import MOST_MISSING
 from promptopt.store.steps import Steps
 from promptopt.workflows.searching.allowance import PAIRS_A_STEP
 from promptopt.workflows.searching.purse import Purse
@@ -21,7 +22,6 @@ from promptopt.workflows.searching.revisions import Reviser
 from promptopt.workflows.searching.scoring import Document, Scored, Scorer, without_texts
 
 PAIRS_BEFORE_GIVING_UP = 24
-MOST_MISSING = 0.5
 
 
 class Trials:
@@ -68,7 +68,7 @@ class Trials:
 
     def _missing_in_words(self) -> str:
         cause = self._missing.most_common(1)[0][0].rstrip(".")
-        return f"{self._missing.total()} of the search's {len(self.pairs)} pairs have no verdict (mostly: {cause})."
+        return f"{self._missing.total()} of {len(self.pairs)} pairs have no verdict (mostly: {cause})."
 
     async def _next(self, number: int, closing_step: str) -> Proposal | str:
         while self._pending and (len(self._pending) >= self.planner.lag or self._limit()):
