@@ -18,7 +18,7 @@ ROW_SHARE_OF_VARIANCE = 0.25
 """What more samples of the same row are assumed not to average out."""
 
 FEWEST_ROWS = 6
-"""Fewer straight wins than this are too likely by chance."""
+"""An exact test needs five straight wins, and the sixth row leaves room for a tie."""
 FEWEST_SEARCH_ROWS = 2
 FEWEST_SEARCH_PAIRS = 12
 SMALL_HOLDOUT = 16

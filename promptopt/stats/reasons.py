@@ -30,8 +30,7 @@ def explain(look: Look, saving_per_thousand: float | None) -> str:
                 f"About {look.rows_to_settle:,} more held-out rows would settle it."
             )
         case "behind":
-            short = f"is not within the margin ({look.floor:.0%})" if look.for_savings else "is no better"
-            return f"{_scores(look)} That {short}, so keep the baseline."
+            return f"{_scores(look)} {_shortfall(look)}, so keep the baseline."
     return f"{_scores(look)} {_doubt(look)} {SETTLE}"
 
 
@@ -50,6 +49,14 @@ def _holds(look: Look, saving_per_thousand: float | None) -> str:
     return (
         f"{_scores(look)} {claim}: with no credit for being {credit}, its lower bound is "
         f"{look.strict_bound:.1%}, above the {look.strict_floor:.1%} needed.{cut}"
+    )
+
+
+def _shortfall(look: Look) -> str:
+    if look.for_savings:
+        return f"That is not above the {look.floor:.0%} that the margin allows"
+    return (
+        "That gain does not pay for its cost" if look.evidence.controlled.value > 0.5 else "That is no better"
     )
 
 

@@ -11,7 +11,7 @@ from promptopt.stats import doubts
 from promptopt.stats.bounds import Evidence
 from promptopt.stats.holdout_plan import margin_for_power
 
-ALPHA = 0.03
+ALPHA = 0.04
 """Below the search's 5%, since this test runs on every pull request with no search before it."""
 FEWEST_LOST_ROWS = 8
 """Even among nothing but ties, a loss shows four times in five only when it costs this many rows."""

@@ -1,0 +1,199 @@
+import asyncio
+import random
+from dataclasses import replace
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.stats import beta, binom
+
+from benchmarks.error_scenarios import winning
+from benchmarks.simulation.pairs import judged_pairs
+from benchmarks.simulation.world import Option, World
+from promptopt import PromptoptError, Space
+from promptopt.records import Comparison
+from promptopt.stats.holdout_plan import HoldoutPlan
+from promptopt.workflows.confirm import confirm
+
+WIN = Comparison("finalist", "", "judge", 1.0, length=100, baseline_length=100, cost=1, baseline_cost=1)
+TIE, LOSS = replace(WIN, score=0.5), replace(WIN, score=0.0)
+UNREAD = Comparison("finalist", "", "missing", None, missing="judge", reason="no verdict in the reply")
+UNANSWERED = replace(UNREAD, missing="candidate")
+CHEAPER = {"goal": "cheaper", "margin": 0.1}
+
+
+def decide(score, rows, samples=1, use=1, **changes):
+    space = Space.model_validate(World([[Option()]]).space(**changes))
+    plan = HoldoutPlan(rows=rows, pairs=rows * samples, calls=0, detectable=0, least_calls=0)
+    return asyncio.run(confirm(score, [str(row) for row in range(rows)], [], space, plan, use=use))
+
+
+def on(pairs, cut=None, budget=None, stop_early=False, **options):
+    """Row i always gives pairs[i], or cut[i] at equal length."""
+    left = [len(pairs) * 99 if budget is None else budget]
+
+    async def score(draws, equal_length):
+        source = cut if equal_length else pairs
+        paid = draws[: left[0]]
+        left[0] -= len(paid)
+        return [replace(source[int(draw.example)], example=draw.example, sample=draw.sample) for draw in paid]
+
+    return decide(score, len(pairs), stop_early=stop_early, **options)
+
+
+def in_world(option, rows=150, objective=None, **settings):
+    world = World([[Option(), option]], **settings)
+
+    async def score(draws, equal_length):
+        return judged_pairs(world, (1,), draws, equal_length)
+
+    return decide(score, rows, objective=objective or {})
+
+
+def mixed(*pairs):
+    return random.Random(0).sample(pairs, len(pairs))
+
+
+@pytest.mark.parametrize(("wins", "losses"), [(5, 0), (18, 2), (60, 40)])
+def test_the_bound_on_wins_and_losses_is_clopper_pearson(wins, losses):
+    holdout = on([WIN] * wins + [LOSS] * losses).holdout
+    assert holdout.strict_bound == pytest.approx(beta.ppf(0.05, wins, losses + 1), abs=0.012)
+
+
+@given(st.integers(0, 25), st.integers(0, 60), st.integers(0, 15))
+def test_it_confirms_when_the_exact_sign_test_does(wins, ties, losses):
+    tested = on([WIN] * wins + [TIE] * (ties + 1) + [LOSS] * losses)
+    chance = binom.sf(wins - 1, wins + losses, 0.5)
+    if not 0.042 < chance < 0.058:
+        assert (tested.decision == "confirmed") == (chance < 0.05)
+    low, high = tested.holdout.interval
+    assert 0 <= low < tested.holdout.objective < high <= 1
+
+
+def test_a_few_straight_wins_are_not_certainty():
+    assert on([WIN] * 4).decision == "inconclusive"
+    assert on([WIN] * 5).holdout.interval[0] < 0.57
+
+
+def test_samples_of_one_row_count_as_one_row():
+    assert on([WIN] * 4, samples=4).decision == "inconclusive"
+
+
+def test_an_inconclusive_result_names_enough_rows_to_settle_it():
+    pairs = [WIN] * 22 + [TIE] * 12 + [LOSS] * 16
+    tested = on(pairs)
+    assert tested.decision == "inconclusive"
+    assert f"About {tested.holdout.rows_to_settle} more" in tested.reason
+    assert on(pairs * (1 + tested.holdout.rows_to_settle // 50)).decision == "confirmed"
+
+
+def test_a_gain_must_pay_for_its_cost():
+    pairs = [WIN] * 70 + [LOSS] * 30
+    dear = on([replace(pair, cost=4) for pair in pairs])
+    assert on(pairs).decision == "confirmed"
+    assert (dear.decision, dear.holdout.objective) == ("keep_baseline", pytest.approx(0.4))
+    assert "does not pay" in dear.reason
+
+
+def test_being_cheaper_earns_no_confirmation():
+    tested = on([replace(pair, cost=0.1) for pair in [WIN, TIE, TIE, LOSS] * 50])
+    assert tested.decision == "needs_review"
+    assert "credit for being cheaper" in tested.reason
+
+
+def test_being_shorter_earns_no_confirmation():
+    tested = in_world(winning(0.75, 0.5), 600, length_bias=0.35)
+    assert tested.holdout.raw_win_rate < 0.5 < tested.holdout.interval[0]
+    assert (tested.decision, "credit for being shorter" in tested.reason) == ("needs_review", True)
+
+
+def test_a_longer_finalist_must_also_hold_at_equal_length():
+    assert in_world(winning(0.85, 1.5)).decision == "confirmed"
+    padded = in_world(winning(0.45, 1.5), 600, rambling=0.6, length_bias=0.3)
+    assert (padded.decision, len(padded.equal_length_pairs)) == ("needs_review", 600)
+    assert "only at full length" in padded.reason
+
+
+def test_a_judge_that_always_picks_the_longer_confirms_no_slight_padding():
+    assert on([replace(WIN, length=102)] * 100, cut=[TIE] * 100).decision != "confirmed"
+
+
+def test_a_lead_that_length_cannot_explain_needs_no_second_judging():
+    tested = in_world(winning(0.85))
+    assert (tested.decision, tested.equal_length_pairs) == ("confirmed", [])
+
+
+def test_with_the_controls_off_padding_wins():
+    off = {"length_control": False, "cost_weight": 0}
+    assert in_world(Option(length=2), objective=off).decision == "confirmed"
+    assert in_world(Option(length=2)).decision != "confirmed"
+
+
+def test_one_fixed_reply_cannot_win():
+    fixed = [replace(WIN, answer="It depends.", baseline_answer=f"Answer {row}") for row in range(30)]
+    assert on(fixed).decision == "keep_baseline"
+    assert on([replace(pair, baseline_answer="No.") for pair in fixed]).decision == "confirmed"
+
+
+def test_missing_verdicts_do_not_tilt_the_estimate_towards_pairs_that_need_no_judge():
+    gated = [replace(WIN, stage="gate")] * 20
+    whole = on(gated + [WIN] * 20 + [LOSS] * 60).holdout
+    holed = on(gated + [WIN] * 10 + [LOSS] * 30 + [UNREAD] * 40).holdout
+    assert holed.win_rate == pytest.approx(whole.win_rate)
+    assert (holed.n, holed.missing) == (60, 40)
+
+
+def test_failing_on_the_hard_rows_gains_nothing():
+    tested = on([WIN] * 45 + [LOSS] * 15 + [UNANSWERED] * 40)
+    assert (tested.decision, "counted as losses" in tested.reason) == ("keep_baseline", True)
+
+
+@pytest.mark.parametrize("wins", [0, 20])
+def test_too_much_missing_is_an_error(wins):
+    with pytest.raises(PromptoptError, match=r"30 of \d+ pairs have no verdict.*no verdict in the reply"):
+        on([WIN] * wins + [UNREAD] * 30)
+
+
+def test_a_clear_answer_stops_early_and_a_close_one_does_not():
+    cases = ([WIN] * 320 + [LOSS] * 80, [WIN] * 80 + [LOSS] * 320, [WIN] * 205 + [LOSS] * 195)
+    good, bad, close = (on(mixed(*pairs), stop_early=True) for pairs in cases)
+    assert (good.decision, bad.decision, close.decision) == ("confirmed", "keep_baseline", "inconclusive")
+    assert max(len(good.pairs), len(bad.pairs)) <= 100
+    assert len(close.pairs) == len(on(cases[0]).pairs) == 400
+
+
+def test_a_spent_budget_decides_on_what_it_bought():
+    assert on([WIN] * 100, budget=3).decision == "inconclusive"
+    assert "budget ended after 20 of" in on([WIN] * 100, budget=20).reason
+    assert on([WIN] * 100, budget=0).holdout is None
+    longer = [replace(WIN, length=150)] * 100
+    assert on(longer, cut=[WIN] * 100, budget=100).decision == "needs_review"
+
+
+def test_each_use_of_the_rows_faces_a_stricter_test():
+    pairs = [WIN] * 60 + [LOSS] * 40
+    assert [on(pairs, use=use).decision for use in (1, 2)] == ["confirmed", "inconclusive"]
+    assert on(pairs, use=2).holdout.alpha == 0.0125
+
+
+def test_cheaper_and_no_worse_reports_the_saving():
+    pairs = [replace(pair, cost=0.001, baseline_cost=0.003) for pair in [WIN, TIE, TIE, LOSS] * 30]
+    tested = on(pairs, objective=CHEAPER)
+    assert (tested.decision, tested.holdout.saving_per_thousand) == ("confirmed", pytest.approx(2))
+    assert "$2.00" in tested.reason
+    unpriced = on(pairs, objective=CHEAPER, target={"model": "openai/unlisted"})
+    assert unpriced.holdout.saving_per_thousand is None
+
+
+def test_cheaper_needs_a_saving_and_the_margin():
+    assert on([WIN] * 50, objective=CHEAPER).decision == "keep_baseline"
+    worse = [replace(pair, cost=0.1) for pair in [WIN] * 35 + [LOSS] * 65]
+    assert on(worse, objective=CHEAPER).decision == "keep_baseline"
+
+
+def test_a_judge_that_cannot_tell_does_not_show_no_worse():
+    always_first = [replace(TIE, cost=0.5, votes=(1.0, 0.0))] * 200
+    tested = on(always_first, objective=CHEAPER)
+    assert (tested.decision, "changed its verdict" in tested.reason) == ("needs_review", True)
+    mostly_identical = [replace(TIE, cost=0.5, stage="identical")] * 195 + always_first[:5]
+    assert on(mostly_identical, objective=CHEAPER).decision == "confirmed"
