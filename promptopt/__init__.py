@@ -19,9 +19,12 @@ if TYPE_CHECKING:
     from promptopt.workflows.compare import compare_async as compare_async
     from promptopt.workflows.dry_run import Forecast as Forecast
     from promptopt.workflows.dry_run import dry_run as dry_run
+    from promptopt.workflows.review import review as review
+    from promptopt.workflows.review import review_async as review_async
     from promptopt.workflows.search import search as search
     from promptopt.workflows.search import search_async as search_async
     from promptopt.workflows.searching.progress import Progress as Progress
+    from promptopt.workflows.ui import ui as ui
 
 # Loaded on first use, so that a program pays only for the libraries behind what it calls.
 _HOMES = {
@@ -36,6 +39,9 @@ _HOMES = {
     "Forecast": "workflows.dry_run",
     "Progress": "workflows.searching.progress",
     "dry_run": "workflows.dry_run",
+    "review": "workflows.review",
+    "review_async": "workflows.review",
+    "ui": "workflows.ui",
     "search": "workflows.search",
     "search_async": "workflows.search",
     "render": "spec.template",

@@ -3,7 +3,6 @@
 import base64
 import difflib
 import re
-import shlex
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -14,17 +13,12 @@ from matplotlib.figure import Figure
 from promptopt.records import digest
 from promptopt.reporting import evidence, plots
 from promptopt.reporting.diff import prompt_diff
+from promptopt.reporting.summary import HEADLINES, next_steps
 from promptopt.reporting.text import dollars, percent, times
 from promptopt.results import Holdout, OptionEffect, Result, Trial
 from promptopt.spec.space import Space
 from promptopt.store.folder import RunFolder, StoredPair
 
-HEADLINES = {
-    "confirmed": "Confirmed",
-    "needs_review": "Needs review",
-    "inconclusive": "Inconclusive",
-    "keep_baseline": "Keep the baseline",
-}
 MOST_EFFECTS, MOST_SEGMENTS, MOST_EXAMPLES, MOST_ON_FRONT = 16, 20, 4, 8
 LONGEST_MARKED_LINE = 4000
 
@@ -181,17 +175,10 @@ class View:
 
     @cached_property
     def next_steps(self) -> list[tuple[str, str]]:
-        result, path = self.result, self.folder.path
+        path, here = self.folder.path, Path.cwd()
         # The report is passed around, so it names no folder outside the project.
-        run = shlex.quote(str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path.name))
-        steps = []
-        undecided = result.review is None or result.review.outcome == "undecided"
-        if result.decision in ("confirmed", "needs_review") and undecided:
-            steps.append(("Check the judge against your own blind labels", f"promptopt review {run}"))
-        if result.decision == "confirmed":
-            place = "" if self.space.origin else " --to FILE"
-            steps.append(("Write the winner into your config", f"promptopt export {run}{place}"))
-        return [*steps, ("See every trial", f"promptopt ui {run}")]
+        run = path.relative_to(here) if path.is_relative_to(here) else Path(path.name)
+        return next_steps(self.result, self.space, run)
 
     def length_image(self) -> str:
         return _data_uri(plots.length_plot(self.bands))

@@ -76,9 +76,6 @@ class Run:
             self._client.set_terminated(self.id, status)
         self.status = status
 
-    def refreshed(self) -> Self:
-        return type(self)(self._client, self._client.get_run(self.id))
-
 
 def _value(text: str) -> str:
     return shorten(text, LONGEST_VALUE)

@@ -1,12 +1,10 @@
 """A search in MLflow: its parent run and children, brought up to date however often it is asked.
 
-MLflow cannot create a run only if it is absent. So workers take turns, and where two still make the
-same run, all agree to keep the older.
+MLflow cannot create a run only if it is absent. So where a repeated request or a second machine has
+made one twice, the older is kept.
 """
 
 import heapq
-import socket
-import time
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
@@ -15,15 +13,13 @@ from promptopt.records import digest
 from promptopt.reporting.tracking import content, leaderboard
 from promptopt.reporting.tracking.jobs import Job
 from promptopt.reporting.tracking.run import LONGEST_VALUE, Run
-from promptopt.reporting.tracking.store import is_served, runs_tagged, tracking_uri
+from promptopt.reporting.tracking.store import runs_tagged
 from promptopt.results import Result, Spend, Trial
 from promptopt.store.folder import RunFolder
 
 SEARCH, TRIAL_OF, CANDIDATE = "promptopt.search", "promptopt.trial_of", "promptopt.candidate"
-WRITER, LOGGED = "promptopt.writer", "promptopt.logged"
+LOGGED = "promptopt.logged"
 PARENT = "mlflow.parentRunId"
-TURN_SECONDS = 20.0
-PAUSE_SECONDS = 0.2
 LIVE_LEADERS = 10
 """Every estimate moves with every pair. While a search runs, only so many at the top are kept exact."""
 
@@ -34,15 +30,13 @@ class SearchRun:
         self._client, self._experiment, self._sign_of_life = client, experiment, sign_of_life
         self._folder = RunFolder(job.folder)
         self._search = digest(job.run_id)
-        self._me = digest(socket.gethostname(), job.folder)
-        self._turn_renewed = 0.0
         self._parent = self._find_parent()
         self._parent.write(params=job.params)
         self.page = leaderboard.page(experiment, self._parent.id)
 
     def show_progress(self, trials: Sequence[Trial], spent: Spend) -> None:
-        if not self._take_turn():
-            return
+        if self._parent.status == "FINISHED" and not trials:
+            return  # The command was run again, and may have nothing to add.
         self._parent.set_status("RUNNING")
         self._parent.write(content.progress_metrics(trials, spent), tags={LOGGED: ""})
         self._save_view(trials)
@@ -58,26 +52,17 @@ class SearchRun:
         version = digest(result.model_dump_json())
         if self._parent.tags.get(LOGGED) == version:
             return
-        while not self._take_turn():
-            self._sign_of_life()
-            time.sleep(PAUSE_SECONDS)
         for trial in result.trials:
             self._write_trial(trial)
-        if is_served(tracking_uri()):
-            # Undo any race with a worker that also believed it had the turn.
-            self._forget_children()
-            for trial in result.trials:
-                self._write_trial(trial)
         self._save_view(result.trials)
-        self._parent.attach(content.search_files(self._folder, result), self._keep_turn)
+        self._parent.attach(content.search_files(self._folder, result), self._sign_of_life)
         self._parent.write(content.search_metrics(result), tags=content.search_tags(result))
         self._parent.set_status("FINISHED")
-        self._parent.write(tags={LOGGED: version, WRITER: ""})
+        self._parent.write(tags={LOGGED: version})
 
     def stop(self) -> None:
-        if self._take_turn():
+        if self._parent.status == "RUNNING":
             self._parent.set_status("KILLED")
-            self._parent.write(tags={WRITER: ""})
 
     def _tagged(self, tag: str) -> list[Run]:
         stored = runs_tagged(self._client, self._experiment, tag, self._search)
@@ -100,9 +85,6 @@ class SearchRun:
                 self._client.delete_run(run.id)
         return kept
 
-    def _forget_children(self) -> None:
-        self.__dict__.pop("_children", None)
-
     def _write_trial(self, trial: Trial) -> None:
         name = trial.prompt.id
         if name not in self._children:
@@ -112,31 +94,10 @@ class SearchRun:
         params = content.trial_params(trial) if child.status != "FINISHED" else {}
         child.write(content.trial_metrics(trial), params)
         if len(params.get("prompt", "")) > LONGEST_VALUE:
-            child.attach([("prompt.txt", params["prompt"].encode())], self._keep_turn)
+            child.attach([("prompt.txt", params["prompt"].encode())], self._sign_of_life)
         child.set_status("FINISHED")
-        self._keep_turn()
+        self._sign_of_life()
 
     def _save_view(self, trials: Sequence[Trial]) -> None:
         slots = dict.fromkeys(slot for trial in trials for slot in trial.prompt.slots)
         leaderboard.save(self._client, self._experiment, self._parent.id, list(slots))
-
-    def _take_turn(self) -> bool:
-        self._parent = self._parent.refreshed()
-        holder, _, since = self._parent.tags.get(WRITER, "").partition(" ")
-        if holder != self._me:
-            if holder and abs(time.time() - float(since)) < TURN_SECONDS:
-                return False
-            self._renew_turn()
-            time.sleep(PAUSE_SECONDS)
-            self._parent = self._parent.refreshed()
-            self._forget_children()
-        return self._parent.tags[WRITER].startswith(self._me)
-
-    def _renew_turn(self) -> None:
-        self._turn_renewed = time.time()
-        self._parent.write(tags={WRITER: f"{self._me} {self._turn_renewed}"})
-
-    def _keep_turn(self) -> None:
-        self._sign_of_life()
-        if time.time() - self._turn_renewed > TURN_SECONDS / 4:
-            self._renew_turn()

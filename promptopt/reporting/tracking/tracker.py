@@ -47,6 +47,11 @@ class Tracker:
         """The leaderboard's address after the server's, once `open` or `finish` has succeeded."""
         return self._reply.page
 
+    @property
+    def cause(self) -> str:
+        """Why the last `open` or `finish` failed."""
+        return _cause(self._reply.error or "")
+
     def update(self, trials: list[Trial], spent: Spend) -> None:
         """Show the search so far. Returns at once."""
         self._searching = True
@@ -75,9 +80,7 @@ class Tracker:
             self._reply = self._process.ask(job)
         if self._reply.error is None:
             return None
-        return (
-            f"MLflow is behind: {_cause(self._reply.error)}. The run is safe, and `promptopt ui` catches up."
-        )
+        return f"MLflow is behind: {self.cause}. The run is safe, and `promptopt ui` catches up."
 
 
 def log_audit(space: Space, audit: dict[str, Any]) -> str | None:

@@ -1,9 +1,12 @@
 """The process that writes to MLflow: a job on each line of its input, and replies on its output."""
 
+import contextlib
 import os
 import sys
 import time
 from typing import Any, TextIO
+
+from filelock import FileLock, Timeout
 
 from promptopt.reporting.tracking import content
 from promptopt.reporting.tracking.jobs import Job, Reply
@@ -20,6 +23,7 @@ class Worker:
     def __init__(self, replies: TextIO) -> None:
         self._replies = replies
         self._search: SearchRun | None = None
+        self._lock: FileLock | None = None
 
     def say(self, reply: Reply) -> None:
         try:
@@ -31,7 +35,7 @@ class Worker:
         self.say(Reply())
 
     def answer(self, job: Job) -> Reply:
-        """A quick failure is tried again from a fresh reading, since another worker may be its cause."""
+        """After a failure, MLflow is read afresh: a request that timed out may have taken effect."""
         started = time.monotonic()
         for _ in range(ATTEMPTS if job.action == "finish" else 1):
             try:
@@ -52,6 +56,8 @@ class Worker:
             if job.action == "audit":
                 self._log_audit(client, experiment, job)
                 return ""
+            if job.action != "open":
+                self._wait_for_turn(job)
             self._search = SearchRun(client, experiment, job, self.sign_of_life)
         if job.action == "progress":
             self._search.show_progress(job.trials, job.spent)
@@ -60,6 +66,15 @@ class Worker:
         elif job.action == "stop":
             self._search.stop()
         return self._search.page
+
+    def _wait_for_turn(self, job: Job) -> None:
+        """One process at a time writes a run, and keeps its turn until it ends."""
+        assert job.folder is not None
+        self._lock = self._lock or FileLock(job.folder / ".mlflow.lock")
+        while not self._lock.is_locked:
+            with contextlib.suppress(Timeout):
+                self._lock.acquire(timeout=1)
+            self.sign_of_life()
 
     def _log_audit(self, client: Any, experiment: str, job: Job) -> None:
         run = Run.create(client, experiment, "audit", {content.KIND: "audit"})

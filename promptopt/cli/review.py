@@ -1,0 +1,27 @@
+"""`promptopt review`"""
+
+import argparse
+import sys
+
+from promptopt.cli import pages
+from promptopt.workflows.review import review
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "source",
+        nargs="?",
+        metavar="RUN|SPACE",
+        help="A run to check (by default, the latest), or a space from which to make fifty anchors.",
+    )
+    pages.add_arguments(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    with pages.stopping_on_terminate():
+        page = review(args.source, port=args.port, on_progress=_show_progress)
+        return pages.show(page, "Label pairs at", args)
+
+
+def _show_progress(made: int, wanted: int) -> None:
+    print(f"Asking the target for pairs to label: {made} of {wanted}", file=sys.stderr)

@@ -1,0 +1,18 @@
+"""`promptopt ui`"""
+
+import argparse
+import sys
+
+from promptopt.cli import pages
+from promptopt.workflows.ui import ui
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("folder", nargs="?", metavar="RUN", help="A run's folder. By default, the latest.")
+    pages.add_arguments(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    with pages.stopping_on_terminate():
+        print("Opening MLflow…", file=sys.stderr)
+        return pages.show(ui(args.folder, port=args.port), "Leaderboard", args)

@@ -1,0 +1,1 @@
+"""Blind labelling: the pairs, the labels, what they decide, and the page."""
