@@ -72,6 +72,8 @@ class Holdout(Estimate):
     strict_bound: float
     """The lower bound with no credit for being shorter or cheaper."""
     equal_length_bound: float | None = None
+    floor: float = 0.5
+    """What those bounds must pass."""
     length_slope: float = 0.0
     alpha: float = 0.05
     use: int = 1
