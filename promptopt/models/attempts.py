@@ -27,7 +27,7 @@ FILTERED = "the provider's content filter refused it"
 Sender = Callable[[Request], Awaitable[tuple[Reply, Mapping[str, str]]]]
 """Makes one attempt, and gives the reply with its headers. Raises Failure."""
 Keep = Callable[[Reply], Awaitable[Reply]]
-"""Starts to store a reply the moment it is called."""
+"""Starts to store a reply the moment it is called. Gives the one that was stored first."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,7 +45,7 @@ class Call:
     request: Request
     route: Route
     send: Sender
-    keep: Keep
+    keep: Keep | None
     ledger: "Ledger | None"
     was_empty: bool = False
 
@@ -71,7 +71,7 @@ class Call:
             request, usd = tariff.bounded(self.request)
             hold = await self.ledger.reserve(request.purpose, usd, tariff.priced) if self.ledger else None
         except BaseException:
-            endpoint.release(ticket)
+            endpoint.release()
             raise
         room = request.model.max_tokens if request is not self.request else None
         tokens = (0, 0)
@@ -88,12 +88,12 @@ class Call:
                 if room and tariff.widen(room, reply, counted):
                     raise Failure("reworded", "the reply needs more room")
             self._note_use(ticket, reply)
-            kept = self.keep(reply)
+            kept = self.keep(reply) if self.keep else None
         finally:
-            endpoint.release(ticket)
+            endpoint.release()
             if self.ledger and hold:
                 await self.ledger.settle(hold, usd, *tokens)
-        return await kept
+        return await kept if kept else reply
 
     async def _admitted(self, first_try: bool) -> Ticket:
         admission = self.route.endpoint.admit(estimate_tokens(self.request.messages), first_try)

@@ -4,15 +4,15 @@ import asyncio
 import contextlib
 import functools
 import os
-from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextvars import ContextVar
-from dataclasses import fields
 from typing import TYPE_CHECKING, Any, Self
 
 from promptopt.bridge import cancel
 from promptopt.errors import CallFailed, InputError, PromptoptError
 from promptopt.models import hosted
-from promptopt.models.attempts import TOO_LONG, Call, Route, Sender
+from promptopt.models.attempts import Call, Route, Sender
+from promptopt.models.cache import Accept, Cache
 from promptopt.models.endpoint import Endpoint
 from promptopt.models.failures import Failure
 from promptopt.models.prices import price_of, usd
@@ -29,9 +29,7 @@ if TYPE_CHECKING:
 INPUT_TOKENS_AN_OUTPUT_TOKEN = 4
 _CLOCK_SECONDS = 2.0
 _SHAPES_A_REPLY = {"model", "temperature", "max_tokens", "params", "json_schema"}
-_REPLY_FIELDS = [field.name for field in fields(Reply)]
 
-Accept = Callable[[Reply], bool]
 _meters: ContextVar[tuple[dict[str, float], ...]] = ContextVar("meters", default=())
 
 
@@ -56,11 +54,7 @@ class Client:
         self._endpoints: dict[tuple[str, str | None], Endpoint] = {}
         self._in_flight: dict[str, asyncio.Future[Reply | PromptoptError | None]] = {}
         self._clock: list[asyncio.Task[None]] = []
-        self._cache = None
-        if database:
-            from promptopt.store.batches import Shelf
-
-            self._cache = Shelf(database, "replies")
+        self._cache = Cache(database, ledger) if database else None
 
     async def __aenter__(self) -> Self:
         if self._ledger:
@@ -98,9 +92,9 @@ class Client:
         """
         route = self._route(request.model)
         key = digest(route.identity, request.messages, request.sample, request.options)
-        keep = _unkept if fresh or not self._cache else functools.partial(self._keep, key, accept)
+        keep = functools.partial(self._cache.keep, key, accept) if self._cache and not fresh else None
         call = Call(request, route, self._sender(request, send), keep, self._ledger)
-        reply = await (call.run() if fresh else self._shared(key, call, accept))
+        reply = await (call.run() if fresh else self._shared(key, call))
         for charges in _meters.get():
             charges[key] = route.tariff.usd(reply.input_tokens, reply.output_tokens)
         return reply
@@ -134,7 +128,7 @@ class Client:
         finally:
             _meters.reset(token)
 
-    async def _shared(self, key: str, call: Call, accept: Accept | None) -> Reply:
+    async def _shared(self, key: str, call: Call) -> Reply:
         """Identical requests wait for the first. If that one is cancelled, the next takes its place."""
         while key in self._in_flight:
             outcome = await asyncio.shield(self._in_flight[key])
@@ -155,19 +149,10 @@ class Client:
             ended.set_result(outcome)
 
     async def _cached(self, key: str, route: Route) -> Reply | None:
-        # This account's own reply comes first, so that a resume sees what the first run saw.
-        found = await self._cache.first(f"{key}/{self._account}", key) if self._cache else None
-        if found and found["text"]:
+        reply = await self._cache.find(key) if self._cache else None
+        if reply and reply.text:
             route.endpoint.has_worked = True
-        return Reply(**found) if found else None
-
-    def _keep(self, key: str, accept: Accept | None, reply: Reply) -> Awaitable[Reply]:
-        assert self._cache
-        # A server can be given a longer context, and an empty reply may be a passing fault.
-        lasting = reply.refusal != TOO_LONG and (reply.text or reply.refusal or reply.cut_off)
-        if not lasting or (accept and not accept(reply)):
-            key = f"{key}/{self._account}"
-        return _Stored(self._cache.add(key, {name: getattr(reply, name) for name in _REPLY_FIELDS}))
+        return reply
 
     def _sender(self, request: Request, send: Transport | None) -> Sender:
         if transport := send or self._transport:
@@ -204,24 +189,6 @@ class Client:
                 f"budget.usd is set, but the price of {model.model} is not known. Add "
                 "`price: {input: ..., output: ...}` to that model, in USD per million tokens."
             )
-
-
-class _Stored:
-    """A reply on its way into the cache. Unlike a coroutine, it need not be awaited."""
-
-    def __init__(self, stored: asyncio.Future[dict[str, Any]]) -> None:
-        self._stored = stored
-        # A full disk fails the ledger too, and then nobody asks for this outcome.
-        stored.add_done_callback(lambda done: done.cancelled() or done.exception())
-
-    def __await__(self) -> Any:
-        return Reply(**(yield from self._stored.__await__()))
-
-
-def _unkept(reply: Reply) -> Awaitable[Reply]:
-    done: asyncio.Future[Reply] = asyncio.get_running_loop().create_future()
-    done.set_result(reply)
-    return done
 
 
 def _address(model: Model) -> str | None:

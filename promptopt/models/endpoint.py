@@ -47,14 +47,13 @@ class _Pause:
     until: float
     failures: int
     gap: float = 0.1
-    probing: bool = False
 
 
 class Endpoint:
     def __init__(self, model: Model, name: str) -> None:
         self.name = name
         self.has_worked = False
-        self._most = model.concurrency
+        self._most, self._timeout = model.concurrency, model.timeout
         self._limit = float(min(FIRST_WAVE, self._most))
         self._cut_at: float | None = None
         self._timeouts = 0.0
@@ -87,15 +86,11 @@ class Endpoint:
             self._requests.use(1, now)
             self._tokens.use(tokens, now)
             self._throttle.started(now, paced)
-            if self._pause:
-                self._pause.probing = True
             place = self._first_tries if first_try else None
             return Ticket(self._requests.used, place, now, tokens, self._tokens.used, bool(self._pause))
 
-    def release(self, ticket: Ticket) -> None:
+    def release(self) -> None:
         self._in_flight -= 1
-        if ticket.probe and self._pause:
-            self._pause.probing = False
         self._changed.set()
 
     def answered(
@@ -105,7 +100,8 @@ class Endpoint:
         self._tokens.correct(input_tokens + output_tokens - ticket.tokens)
         self._output_tokens += (output_tokens - self._output_tokens) / 8
         self._timeouts *= 0.9
-        self._limit = min(self._most, self._limit + (3 if self._cut_at is None else 1 / self._limit))
+        if self._now() - ticket.sent < self._timeout / 2:
+            self._limit = min(self._most, self._limit + (3 if self._cut_at is None else 1 / self._limit))
         self._pause = None
 
     def useless(self, ticket: Ticket, cause: str) -> None:
@@ -146,7 +142,9 @@ class Endpoint:
             pause.gap = min(LONGEST_PROBE_GAP, 1.5 * pause.gap)
             pause.until = now + (wait or pause.gap)
         patience = PATIENCE_AFTER_SUCCESS if self.has_worked else PATIENCE_AT_FIRST
-        if pause.failures >= RUN_TO_STOP and now - pause.began >= patience:
+        # A model that has worked may only be swamped, so it must also fail a call that went alone.
+        lasting = now - pause.began >= patience and (ticket.probe or not self.has_worked)
+        if lasting and pause.failures >= RUN_TO_STOP:
             raise self._lasting(now - pause.began, failure)
 
     def _timed_out(self, ticket: Ticket, now: float) -> None:
@@ -164,7 +162,7 @@ class Endpoint:
         message, until = self._down
         if self._now() < until:
             raise ProviderDown(message)
-        if self._in_flight >= int(self._limit) or (self._pause and self._pause.probing):
+        if self._in_flight >= (1 if self._pause else int(self._limit)):
             return math.inf
         paused = self._pause.until if self._pause else -math.inf
         return max(paused, self._throttle.opens, self._requests.opens(1), self._tokens.opens(tokens))

@@ -13,6 +13,7 @@ SLACK_SECONDS = 0.02
 _LONGEST_GAP = 4.0
 _CALLS_TO_MEASURE = 40
 _CALLS_TO_TRUST = 6
+_CALLS_TO_REST = 150
 _LEAST_UNSURE_RATE = 2.0
 
 
@@ -69,7 +70,7 @@ class Throttle:
         if self._runs.add(number) >= WALL:
             self._shut_since = sent
             self._shut(now, max(0.03, 1 / self._measured), least_wait)
-        elif number >= self._unpaced_until and self._sent >= self._unpaced_until:
+        elif number >= self._unpaced_until and not (self._steady and number < self._probe + _CALLS_TO_REST):
             self._unpaced_until = self._sent + WALL
             self.opens = min(self.opens, now)
         return 0.0
@@ -96,5 +97,7 @@ class Throttle:
         fell = len(self._marks) > 1 and measured < 0.5 * self._measured
         self._steady = bool(self._marks) and accepted >= _CALLS_TO_TRUST and not fell
         self._measured = measured
-        self._rate = 0.99 * measured if self._steady else max(measured, _LEAST_UNSURE_RATE)
+        # While unsure, go slowly enough to hear of a wall before many calls have run into it.
+        audible = 2 / max(self._rejection_seconds, 0.001)
+        self._rate = 0.99 * measured if self._steady else max(min(measured, audible), _LEAST_UNSURE_RATE)
         self._marks.append(_Mark(now, self._accepted))

@@ -9,10 +9,10 @@ from urllib.parse import quote, unquote
 HIDDEN = "***"
 
 _SECRET_NAME = r"(?:key|key_id|token|secret|password|credentials|authorization|signature|sig)"
-_IS_SECRET_NAME = re.compile(rf"(?:^|[_-]|api|pg){_SECRET_NAME}$", re.IGNORECASE)
+_IS_SECRET_NAME = re.compile(rf"(?:^(?!key$)|[_-]|api|pg){_SECRET_NAME}$", re.IGNORECASE)
 # In each, the group is the secret. None crosses a quote or a backslash, so redacted JSON stays JSON.
 _IN_URLS = (
-    re.compile(r"://(?:[^\s/:@\"\\]*:)?([^\s/\"\\]+)@"),
+    re.compile(r"://(?:[^\s/:@?#\"\\]*:|(?![^\s/@]*[?#]))([^\s/\"\\]+)@"),
     re.compile(rf"[?&](?:[\w-]{{0,40}}[_-]|api)?(?:{_SECRET_NAME}|auth|code)=([^\s&#\"'\\]+)", re.IGNORECASE),
 )
 _IN_TEXT = (
@@ -26,12 +26,12 @@ def redact(text: str) -> str:
     """For errors, logs and settings: hides the keys that we know, and whatever looks like one."""
     text = hide(text, known_secrets())
     for pattern in (*_IN_URLS, *_IN_TEXT):
-        text = pattern.sub(lambda found: found[0][: found.start(1) - found.start()] + _rest(found), text)
+        text = pattern.sub(_without_group, text)
     return text
 
 
-def _rest(found: re.Match[str]) -> str:
-    return HIDDEN + found.string[found.end(1) : found.end()]
+def _without_group(found: re.Match[str]) -> str:
+    return found.string[found.start() : found.start(1)] + HIDDEN + found.string[found.end(1) : found.end()]
 
 
 def redact_settings(settings: Any) -> Any:

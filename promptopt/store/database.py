@@ -48,7 +48,8 @@ class Documents:
         return json.loads(row[1]) if row else None
 
     def get_many(self, namespace: str, keys: Collection[str]) -> dict[str, JSON]:
-        wanted, found = list(keys), {}
+        wanted = list(keys)
+        found: dict[str, str] = {}
         for start in range(0, len(wanted), _KEYS_A_QUERY):
             values = {"namespace": namespace, "keys": wanted[start : start + _KEYS_A_QUERY]}
             found.update(self.connection.execute(_GET_MANY, values).all())

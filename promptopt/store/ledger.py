@@ -137,6 +137,10 @@ class Ledger:
         self._settled.set()
         await written
 
+    def halt(self, error: PromptoptError) -> None:
+        """Refuse all further calls: nothing may be paid for once it cannot be written down."""
+        self._broken = error
+
     async def save(self) -> None:
         """Write the clock, after everything that is waiting to be written."""
         await self._batches.submit(None)
@@ -164,8 +168,7 @@ class Ledger:
                 account.seconds = max(account.seconds, self._seconds())
                 documents.put_many(_ACCOUNTS, {self.account: vars(account)})
         except PromptoptError as error:
-            # Nothing more may be paid for once it cannot be written down.
-            self._broken = error
+            self.halt(error)
             raise
         return outcomes
 

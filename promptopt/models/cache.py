@@ -1,0 +1,61 @@
+"""Paid replies, kept for every run that uses the same database."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import fields
+from typing import TYPE_CHECKING, Any
+
+from promptopt.errors import PromptoptError
+from promptopt.models.attempts import TOO_LONG
+from promptopt.models.request import Reply
+
+if TYPE_CHECKING:
+    from promptopt.store.database import Database
+    from promptopt.store.ledger import Ledger
+
+Accept = Callable[[Reply], bool]
+
+_FIELDS = [field.name for field in fields(Reply)]
+
+
+class Cache:
+    """A reply that should not be trusted for ever is kept for one account alone, to serve its resumes."""
+
+    def __init__(self, database: "Database", ledger: "Ledger | None") -> None:
+        # Imported here, since a client without a database should not load SQLAlchemy.
+        from promptopt.store.batches import Shelf
+
+        self._shelf = Shelf(database, "replies")
+        self._ledger = ledger
+
+    async def find(self, key: str) -> Reply | None:
+        # The account's own reply comes first, so that a resume sees what the first run saw.
+        found = await self._shelf.first(self._own(key), key)
+        return Reply(**found) if found else None
+
+    def keep(self, key: str, accept: Accept | None, reply: Reply) -> asyncio.Future[Reply]:
+        """The write begins now, and goes ahead even if the caller is cancelled."""
+        # A server can be given a longer context, and an empty reply may be a passing fault.
+        lasting = reply.refusal != TOO_LONG and (reply.text or reply.refusal or reply.cut_off)
+        if not lasting or (accept and not accept(reply)):
+            key = self._own(key)
+        kept = asyncio.create_task(
+            self._kept(self._shelf.add(key, {name: getattr(reply, name) for name in _FIELDS}))
+        )
+        # When the ledger fails first, nobody is left to ask how this ended.
+        kept.add_done_callback(lambda task: task.cancelled() or task.exception())
+        return kept
+
+    async def drain(self) -> None:
+        await self._shelf.drain()
+
+    async def _kept(self, written: asyncio.Future[dict[str, Any]]) -> Reply:
+        try:
+            return Reply(**await written)
+        except PromptoptError as error:
+            if self._ledger:
+                self._ledger.halt(error)
+            raise
+
+    def _own(self, key: str) -> str:
+        return f"{key}/{self._ledger.account if self._ledger else ''}"

@@ -1,0 +1,167 @@
+import asyncio
+import random
+import time
+
+import pytest
+from aiohttp import web
+
+from benchmarks.simulation.billing import PRICE, Biller
+from promptopt.bridge import wait_for
+from promptopt.errors import BudgetSpent, InputError
+from promptopt.models import prices
+from promptopt.models.request import Reply, Request
+from promptopt.spec.space import Model, Price
+
+MODEL = Model(model="openai/small", price=PRICE)
+
+
+async def instant(request):
+    return Reply("answer", 10, 10)
+
+
+def answered(outcomes):
+    return sum(isinstance(outcome, Reply) for outcome in outcomes)
+
+
+def request(text):
+    return Request(MODEL, [{"role": "user", "content": str(text)}], "judge")
+
+
+@pytest.mark.parametrize("budget", [{"calls": 90}, {"usd": 0.3}])
+def test_the_servers_own_count_stays_within_the_cap_despite_faults(caller, serve, budget):
+    biller = Biller(random.Random(0), failing=0.2, latency=0.01)
+    server = serve(str, fault=biller)
+    outcomes = caller.ask(MODEL.model_copy(update={"api_base": server.url}), range(200), **budget)
+    assert {type(outcome) for outcome in outcomes} == {Reply, BudgetSpent}
+    assert server.calls == caller.spent.calls <= budget.get("calls", 2000)
+    if "usd" in budget:
+        assert 0.03 < biller.usd <= caller.spent.usd + 1e-9 <= 0.3
+
+
+def test_a_dollar_cap_holds_with_64_calls_in_flight_that_all_cost_their_worst(caller, storage):
+    caller.url, flying, peak, bill = storage, set(), [0], []
+
+    async def dear(request):
+        flying.add(id(request))
+        peak[0] = max(peak[0], len(flying))
+        bill.append(prices.usd(PRICE, 60, request.model.max_tokens))
+        await asyncio.sleep(0.05 if len(bill) < 200 else 0)
+        flying.remove(id(request))
+        return Reply("answer", 60, request.model.max_tokens)
+
+    caller.ask(MODEL.model_copy(update={"max_tokens": 100}), range(400), transport=dear, usd=0.3)
+    assert peak[0] == 64
+    assert 0.298 < sum(bill) <= 0.3
+
+
+def test_calls_wait_for_reservations_in_flight_to_come_back(caller):
+    assert answered(caller.ask(MODEL, range(100), transport=instant, usd=0.06)) == 100
+
+
+def test_spend_carries_across_resumes_and_a_raised_budget_goes_on(caller, storage):
+    caller.url = storage
+    done = [answered(caller.ask(MODEL, range(30), transport=instant, calls=calls)) for calls in (10, 10, 25)]
+    assert done == [10, 10, 25]
+    assert (caller.spent.calls_by_purpose, caller.spent.output_tokens) == ({"target": 25}, 250)
+
+
+def test_what_is_kept_back_is_there_when_released(caller):
+    async def run():
+        async with caller.client(instant, calls=5) as client:
+            caller.ledger.keep_back(calls=4)
+            await client.complete(request(0))
+            with pytest.raises(BudgetSpent, match=r"budget\.calls"):
+                await client.complete(request(1))
+            caller.ledger.keep_back()
+            await asyncio.gather(*(client.complete(request(number)) for number in range(1, 5)))
+
+    wait_for(run())
+    assert caller.spent.calls == 5
+
+
+def test_minutes_end_a_call_in_flight_and_stay_spent_on_a_resume(caller):
+    async def hangs(request):
+        await asyncio.Event().wait()
+
+    outcomes = caller.ask(MODEL, range(30), transport=hangs, minutes=0.005)
+    assert {str(outcome) for outcome in outcomes} == {
+        "The next call does not fit in budget.minutes, which is 0.005."
+    }
+    calls = caller.spent.calls
+    assert isinstance(caller.ask(MODEL, transport=instant, minutes=0.005)[0], BudgetSpent)
+    assert caller.spent.calls == calls
+
+
+def test_the_clock_stands_still_between_resumes(caller, monkeypatch):
+    caller.ask(MODEL, ["before"], transport=instant, minutes=30)
+    monotonic = time.monotonic
+    with monkeypatch.context() as later:
+        later.setattr(time, "monotonic", lambda: monotonic() + 3600)
+        assert answered(asyncio.run(caller.gather(MODEL, ["after"], transport=instant, minutes=30))) == 1
+
+
+def test_a_dollar_cap_and_no_price_is_refused(caller):
+    with pytest.raises(InputError, match=r"openai/unlisted is not known\. Add `price"):
+        caller.ask(Model(model="openai/unlisted"), transport=instant, usd=1)
+
+
+def test_a_local_model_is_free_under_a_dollar_cap(caller):
+    assert answered(caller.ask(Model(model="local/tiny"), transport=instant, usd=1e-9)) == 1
+    assert (caller.spent.usd, caller.spent.unpriced_calls) == (0, 0)
+
+
+def test_a_dollar_cap_never_shortens_an_answer(caller):
+    rooms = []
+
+    async def wordy(request):
+        rooms.append(request.model.max_tokens)
+        return Reply("long", 10, min(20_000, rooms[-1]), cut_off=rooms[-1] < 20_000)
+
+    [reply] = caller.ask(MODEL, transport=wordy, usd=5)
+    assert (reply.cut_off, reply.output_tokens, rooms) == (False, 20_000, [4096, 16_384, 65_536])
+    assert caller.spent.usd == pytest.approx(prices.usd(PRICE, 30, 4096 + 16_384 + 20_000))
+
+
+def test_no_length_is_sent_without_a_dollar_cap_and_a_stated_one_is_kept(caller, serve):
+    server = serve(lambda messages: Reply("cut", 5, 7, cut_off=True))
+    caller.ask(Model(model="openai/gpt-4o", api_base=server.url))
+    [reply] = caller.ask(Model(model="openai/gpt-4o", api_base=server.url, max_tokens=7), usd=1)
+    assert [body.get("max_tokens") for body in server.requests] == [None, 7]
+    assert reply.cut_off
+
+
+@pytest.mark.parametrize(
+    "complaint", ["This model's maximum context length is 2048 tokens.", "max_tokens is too large: 4096."]
+)
+def test_a_model_too_small_for_the_room_is_asked_without_it(caller, serve, complaint):
+    def small(request, body):
+        return (
+            web.json_response({"error": {"message": complaint}}, status=400) if "max_tokens" in body else None
+        )
+
+    model = MODEL.model_copy(update={"api_base": serve(lambda messages: "fine", fault=small).url})
+    assert [reply.text for reply in caller.ask(model, range(3), usd=1)] == ["fine"] * 3
+
+
+@pytest.mark.parametrize(
+    ("name", "known"),
+    [
+        ("gpt-4o-mini", True),
+        ("openai/gpt-4o-mini", True),
+        ("gemini/gemini-2.5-pro", True),
+        ("hosted_vllm/gpt-4o-mini", False),
+        ("openai/my-judge", False),
+        ("local/gpt-4o-mini", False),
+    ],
+)
+def test_a_price_is_known_only_for_the_provider_that_charges_it(name, known):
+    assert isinstance(prices.price_of(Model(model=name)), Price) == known
+
+
+def test_a_long_input_is_billed_at_its_dearer_price(caller):
+    async def long(request):
+        return Reply("answer", 300_000, 10)
+
+    model = Model(model="gemini/gemini-2.5-pro")
+    caller.ask(model, transport=long)
+    assert caller.spent.usd > 1.5 * prices.usd(prices.price_of(model), 300_000, 10)
