@@ -112,7 +112,7 @@ def largest_effects(effects: Sequence[OptionEffect], limit: int) -> list[OptionE
 
 
 def flattened(document: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, value in document.items():
         nested = isinstance(value, Mapping)
         flat |= flattened(value, f"{prefix}{name}.") if nested else {prefix + name: value}

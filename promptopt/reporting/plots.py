@@ -88,8 +88,8 @@ def cost_plot(result: Result) -> Figure:
         point = [held.cost_ratio], [held.win_rate]
         axes.scatter(*point, marker="*", s=170, color=GREEN, zorder=4, label="Finalist, held out")
     _cost_scale(axes, [1, *(trial.cost_ratio for trial in trials)])
-    axes.set(xlabel="Cost beside the baseline's", ylabel="Win rate, length controlled")
-    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    axes.set(xlabel="Cost beside the baseline's", ylabel="Win rate")
+    axes.yaxis.set_major_formatter(FuncFormatter(lambda rate, _: f"{100 * rate:g}%"))
     figure.legend(loc="outside upper center", ncols=4, frameon=False, columnspacing=0.8, handletextpad=0.2)
     return figure
 

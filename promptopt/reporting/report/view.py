@@ -53,11 +53,6 @@ class View:
     def headline(self) -> str:
         return HEADLINES[self.result.decision]
 
-    @property
-    def bar(self) -> float:
-        """What the lower bound must pass."""
-        return 0.5 - self.space.objective.margin if self.result.goal == "cheaper" else 0.5
-
     @cached_property
     def facts(self) -> list[Fact]:
         held, accuracy = self.result.holdout, self.result.accuracy
@@ -116,7 +111,7 @@ class View:
         else:
             sentences.append("Length control was off, so its win rate includes the judge's taste for length.")
         if held.equal_length_bound is not None:
-            holds = "still holds" if held.equal_length_bound > self.bar else "is not shown"
+            holds = "still holds" if held.equal_length_bound > held.floor else "is not shown"
             sentences.append(f"With both answers cut to equal length, the result {holds}.")
         return " ".join(sentences)
 

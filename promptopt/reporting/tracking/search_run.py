@@ -20,6 +20,7 @@ from promptopt.store.folder import RunFolder
 SEARCH, TRIAL_OF, CANDIDATE = "promptopt.search", "promptopt.trial_of", "promptopt.candidate"
 LOGGED = "promptopt.logged"
 PARENT = "mlflow.parentRunId"
+HOLDOUT_UNDER_WAY = 50
 LIVE_LEADERS = 10
 """Every estimate moves with every pair. While a search runs, only so many at the top are kept exact."""
 
@@ -30,6 +31,7 @@ class SearchRun:
         self._client, self._experiment, self._sign_of_life = client, experiment, sign_of_life
         self._folder = RunFolder(job.folder)
         self._search = digest(job.run_id)
+        self._last_shown: tuple[Sequence[Trial], int] = ((), 0)
         self._parent = self._find_parent()
         self._parent.write(params=job.params)
         self.page = leaderboard.page(experiment, self._parent.id)
@@ -41,11 +43,16 @@ class SearchRun:
         self._parent.write(content.progress_metrics(trials, spent), tags={LOGGED: ""})
         self._save_view(trials)
         children = self._children
+        before, calls_before = self._last_shown
+        self._last_shown = (trials, spent.calls)
+        # Calls that move no estimate are the holdout's, so the last writes need not wait for its end.
+        is_final = trials == before and spent.calls - calls_before >= HOLDOUT_UNDER_WAY
         shown_first = heapq.nlargest(
             LIVE_LEADERS, children, key=lambda name: children[name].metrics.get("objective", 0)
         )
         for rank, trial in enumerate(trials):
-            if rank < LIVE_LEADERS or trial.prompt.id in shown_first or trial.prompt.id not in children:
+            is_leader = rank < LIVE_LEADERS or trial.prompt.id in shown_first
+            if is_final or is_leader or trial.prompt.id not in children:
                 self._write_trial(trial)
 
     def finish(self, result: Result) -> None:

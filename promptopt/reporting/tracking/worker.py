@@ -1,6 +1,7 @@
 """The process that writes to MLflow: a job on each line of its input, and replies on its output."""
 
 import contextlib
+import gc
 import os
 import sys
 import time
@@ -84,6 +85,8 @@ class Worker:
 
 
 def main() -> None:
+    # MLflow's import and its database layer make objects fast, and would set off needless collections.
+    gc.set_threshold(100_000)
     # Whatever a library prints must not be read as a reply.
     worker = Worker(os.fdopen(os.dup(sys.stdout.fileno()), "w", encoding="utf-8"))
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
