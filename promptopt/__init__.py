@@ -14,11 +14,15 @@ if TYPE_CHECKING:
     from promptopt.spec.space import Space as Space
     from promptopt.spec.template import render as render
     from promptopt.stats.length import length_controlled as length_controlled
+    from promptopt.workflows.audit import audit as audit
+    from promptopt.workflows.audit import audit_async as audit_async
     from promptopt.workflows.compare import CompareResult as CompareResult
     from promptopt.workflows.compare import compare as compare
     from promptopt.workflows.compare import compare_async as compare_async
     from promptopt.workflows.dry_run import Forecast as Forecast
     from promptopt.workflows.dry_run import dry_run as dry_run
+    from promptopt.workflows.gate import Gate as Gate
+    from promptopt.workflows.gate import GateResult as GateResult
     from promptopt.workflows.review import review as review
     from promptopt.workflows.review import review_async as review_async
     from promptopt.workflows.search import search as search
@@ -35,6 +39,10 @@ _HOMES = {
     "Optimizer": "integrations.dspy_optimizer",
     "VerbatimAdapter": "integrations.dspy_adapter",
     "Result": "results",
+    "Gate": "workflows.gate",
+    "GateResult": "workflows.gate",
+    "audit": "workflows.audit",
+    "audit_async": "workflows.audit",
     "Space": "spec.space",
     "Forecast": "workflows.dry_run",
     "Progress": "workflows.searching.progress",

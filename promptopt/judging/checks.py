@@ -31,6 +31,11 @@ def is_right(check: Check, row: Mapping[str, str], text: str) -> bool:
         raise InputError(f"check.expected: {expected[:80]!r} is not a valid {check.kind}: {error}") from None
 
 
+def with_wrong_numbers(text: str) -> str:
+    """The same words, with the last digit of every number changed."""
+    return NUMBER.sub(lambda number: number[0][:-1] + str((int(number[0][-1]) + 3) % 10), text)
+
+
 def _plain(text: str) -> str:
     return " ".join(text.casefold().split()).strip("\"'`*«»“” ").rstrip(".!。")
 

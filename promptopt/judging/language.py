@@ -29,3 +29,8 @@ def known_language(code: str) -> str:
 def other_language(text: str, wanted: str) -> str | None:
     found, chance = _identifier().classify(text)
     return found if found != wanted and chance > 0.9 else None
+
+
+def likeliest_language(text: str) -> str | None:
+    found, chance = _identifier().classify(text)
+    return found if chance > 0.5 else None

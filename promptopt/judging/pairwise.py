@@ -36,11 +36,18 @@ class Ruling:
 
     stage: Stage
     score: float | None
-    reason: str = ""
+    words: str = ""
+    """The judge's reasons, or why there is no verdict."""
     votes: tuple[float, float] | None = None
     missing: Literal["candidate", "judge"] | None = None
-    failed: bool = False
-    """Whether the first answer failed a gate or a `must` question."""
+    faults: tuple[str | None, str | None] = (None, None)
+    """The gate or `must` question that each answer failed."""
+
+    def explained(self, first: str, second: str) -> str:
+        if self.stage == "judge" and self.words:
+            return f"(A is {first}, B is {second}.) {self.words}"
+        named = zip((first, second), self.faults, strict=True)
+        return self.words or " ".join(f"Failed by {name}: {fault}." for name, fault in named if fault)
 
 
 class PairJudge:
@@ -75,11 +82,11 @@ class PairJudge:
             sample=sample,
             length=len(seen.strip()),
             baseline_length=len(baseline_seen.strip()),
-            cost=max(answer.cost, baseline.cost) if ruling.failed else answer.cost,
+            cost=max(answer.cost, baseline.cost) if ruling.faults[0] else answer.cost,
             baseline_cost=baseline.cost,
             votes=ruling.votes,
             missing=ruling.missing,
-            reason=ruling.reason,
+            reason=ruling.explained("the candidate", "the baseline"),
             answer=answer.text,
             baseline_answer=baseline.text,
         )
@@ -111,14 +118,15 @@ class PairJudge:
             return Ruling("identical", 0.5)
         try:
             # Beating a broken answer is no win for one that fails a `must` question itself.
-            faults = await together(map(self._fault, (case, case), texts, gated))
-            if any(faults):
-                return _by_faults("gate" if faults == gated else "must", *faults)
+            ours, theirs = await together(map(self._fault, (case, case), texts, gated))
+            if ours or theirs:
+                score = 0.5 if ours and theirs else 0.0 if ours else 1.0
+                return Ruling("gate" if [ours, theirs] == gated else "must", score, faults=(ours, theirs))
             return await self.by_rubric(case, *texts)
         except CallFailed as error:
             blamed = isinstance(error, JudgeRefused) and await self._reads(case, texts[1])
             missing: Literal["candidate", "judge"] = "candidate" if blamed or gated[0] else "judge"
-            return Ruling("missing", None, str(error), missing=missing, failed=bool(gated[0]))
+            return Ruling("missing", None, str(error), missing=missing, faults=(gated[0], gated[1]))
 
     def gate_fault(self, case: Case, answer: Answer) -> str | None:
         if failures := self._gates.failures(answer):
@@ -132,8 +140,7 @@ class PairJudge:
             [self.asker.prefers(case, text, rival), self.asker.prefers(case, rival, text)]
         )
         votes = _VOTE_FOR_FIRST[first], 1 - _VOTE_FOR_FIRST[second]
-        reason = words and f"(A is the candidate, B the baseline.) {words[-_REASON_CHARACTERS:]}"
-        return Ruling("judge", votes[0] if votes[0] == votes[1] else 0.5, reason, votes)
+        return Ruling("judge", votes[0] if votes[0] == votes[1] else 0.5, words[-_REASON_CHARACTERS:], votes)
 
     async def _fault(self, case: Case, text: str, gate_fault: str | None) -> str | None:
         if gate_fault:
@@ -154,9 +161,3 @@ def _as_seen(case: Case, answer: Answer, rival: Answer) -> tuple[str, str]:
     # Against an empty or broken-off answer, the cut would leave nothing of the other to check.
     whole = all(side.text.strip() and not side.cut_off for side in (answer, rival))
     return cut_to_equal_length(answer.text, rival.text) if case.cut and whole else (answer.text, rival.text)
-
-
-def _by_faults(stage: Stage, fault: str | None, rival_fault: str | None) -> Ruling:
-    named = {"candidate": fault, "baseline": rival_fault}
-    reason = " ".join(f"The {side}'s answer failed: {why}." for side, why in named.items() if why)
-    return Ruling(stage, 0.5 if fault and rival_fault else 0.0 if fault else 1.0, reason, failed=bool(fault))

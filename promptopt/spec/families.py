@@ -64,6 +64,12 @@ def family_of(model: Model) -> str | None:
     return next(iter(_families(model)), None)
 
 
+def is_own_writer(judge: Model, writer: str) -> bool:
+    """Whether the model that an anchor names is the judge, or of its family."""
+    same_name = writer.lower().rpartition("/")[2] == judge.model.lower().rpartition("/")[2]
+    return same_name or not set(_families(judge)).isdisjoint(families_named(writer) or [writer.lower()])
+
+
 def guard_families(space: Space) -> list[str]:
     """Refuse a judge of a target's own family. Where the space allows it, return notes that say so."""
     judge = space.judge

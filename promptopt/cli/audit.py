@@ -1,0 +1,32 @@
+"""`promptopt audit`: measure the judge."""
+
+import argparse
+import json
+import shlex
+
+from promptopt.errors import CheckTripped
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("space", nargs="?", metavar="SPACE", help="default: the built-in example")
+    parser.add_argument("--json", action="store_true", help="print every figure and disagreement as JSON")
+    parser.add_argument("--accept", action="store_true", help="make today's judge the reference for drift")
+
+
+def run(args: argparse.Namespace) -> int:
+    from promptopt.cli.terminal import plain, program
+    from promptopt.spec.bundled import example_space
+    from promptopt.workflows.audit import audit
+
+    space = args.space or str(example_space())
+    found = audit(space, accept=args.accept)
+    if args.json:
+        print(json.dumps(found, indent=2, allow_nan=False))
+    else:
+        spent = found["spent"]
+        cost = f" and ${spent['usd']:.4f}" if spent["usd"] else ""
+        text = "\n\n".join([*found["verdict"], *found["notes"], f"Spent {spent['calls']} calls{cost}."])
+        print(
+            plain(text.replace("`promptopt ", f"`{program()} ").replace(" SPACE", f" {shlex.quote(space)}"))
+        )
+    return CheckTripped.exit_code if found["failed"] or found["drift"]["detected"] else 0

@@ -1,0 +1,53 @@
+"""How much of an audit a budget allows."""
+
+from dataclasses import dataclass
+
+from promptopt.spec.task import Task
+
+ENOUGH_ANCHORS = 30
+"""Fewer cannot fail a judge."""
+MOST_REPEATS = 60
+"""Of changed verdicts, how many are asked for again."""
+_PROBES = 4
+
+
+@dataclass(frozen=True)
+class AuditPlan:
+    anchors: int
+    probe_rows: int
+    skill_rows: int
+    """Checkable rows that the judge's model answers itself."""
+    calls: int
+    """About how many calls it takes, without second asks."""
+
+
+def _anchor_calls(task: Task) -> int:
+    return 2 + 2 * len(task.space.judge.must)
+
+
+def _row_calls(task: Task) -> int:
+    must = len(task.space.judge.must)
+    per_contest = 2 + must + (2 + must if task.space.judge.equal_length else 0)
+    return 1 + must + _PROBES * per_contest + (2 * (per_contest + must) if task.space.check else 0)
+
+
+def _plan(task: Task, calls: int, anchors: int, rows: tuple[int, int], skill_rows: int) -> AuditPlan:
+    anchors = min(anchors, len(task.anchors))
+    skill_rows = min(skill_rows, len(task.examples)) if task.space.check else 0
+    fixed = anchors * _anchor_calls(task) + 2 * skill_rows
+    least, most = rows
+    probe_rows = min(max((calls - fixed) // _row_calls(task), least), most, len(task.examples))
+    return AuditPlan(anchors, probe_rows, skill_rows, fixed + probe_rows * _row_calls(task))
+
+
+def short_plan(task: Task) -> AuditPlan:
+    """About a tenth of a search's budget, but enough anchors to fail a judge."""
+    calls = task.space.budget.calls // 10
+    anchors = min(max(calls // _anchor_calls(task), ENOUGH_ANCHORS), 2 * ENOUGH_ANCHORS)
+    return _plan(task, calls, anchors, rows=(2, 4), skill_rows=12)
+
+
+def full_plan(task: Task) -> AuditPlan:
+    """Anchors come first. Some of the budget is left for second asks and repeats."""
+    calls = task.space.budget.calls * 9 // 10
+    return _plan(task, calls, max(calls * 9 // 10 // _anchor_calls(task), 1), rows=(2, 24), skill_rows=24)
