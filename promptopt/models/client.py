@@ -13,7 +13,7 @@ from promptopt.errors import CallFailed, InputError, PromptoptError
 from promptopt.models import hosted
 from promptopt.models.attempts import Call, Route, Sender
 from promptopt.models.cache import Accept, Cache
-from promptopt.models.endpoint import Endpoint
+from promptopt.models.endpoint import Endpoint, Server
 from promptopt.models.failures import Failure
 from promptopt.models.prices import price_of, usd
 from promptopt.models.request import Reply, Request, Transport
@@ -52,6 +52,7 @@ class Client:
         self._prices: dict[tuple[str, Any], Price | None] = {}
         self._routes: dict[tuple[Any, ...], Route] = {}
         self._endpoints: dict[tuple[str, str | None], Endpoint] = {}
+        self._servers: dict[str, Server] = {}
         self._in_flight: dict[str, asyncio.Future[Reply | PromptoptError | None]] = {}
         self._clock: list[asyncio.Task[None]] = []
         self._cache = Cache(database, ledger) if database else None
@@ -171,17 +172,19 @@ class Client:
             remember({"api_base": model.api_base, **model.params})
             self._check_price(model)
             address = _address(model)
-            if (model.model, address) not in self._endpoints:
-                shown = redact(f"{model.model} at {address}") if address else model.model
-                self._endpoints[model.model, address] = Endpoint(model, shown)
             settings = model.model_dump(include=_SHAPES_A_REPLY, exclude_none=True)
             settings["params"] = redact_settings(model.params)
             identity = digest(settings, redact_settings(address), self._transport is None)
             tariff = Tariff(model, self.price(model), self._capped)
-            self._routes[name] = Route(
-                identity, self._endpoints[model.model, address], tariff, known_secrets()
-            )
+            self._routes[name] = Route(identity, self._endpoint(model, address), tariff, known_secrets())
         return self._routes[name]
+
+    def _endpoint(self, model: Model, address: str | None) -> Endpoint:
+        if (model.model, address) not in self._endpoints:
+            server = self._servers.setdefault(address or model.model, Server())
+            name = redact(f"{model.model} at {address}") if address else model.model
+            self._endpoints[model.model, address] = Endpoint(model, name, server)
+        return self._endpoints[model.model, address]
 
     def _check_price(self, model: Model) -> None:
         if self._capped and not model.is_local and self.price(model) is None:

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from promptopt.errors import ProviderDown
 from promptopt.models.failures import Failure
@@ -49,8 +49,19 @@ class _Pause:
     gap: float = 0.1
 
 
+@dataclass(slots=True)
+class Server:
+    """The models at one address share the largest of their concurrency limits."""
+
+    most: int = 0
+    in_flight: int = 0
+    changed: asyncio.Event = field(default_factory=asyncio.Event)
+
+
 class Endpoint:
-    def __init__(self, model: Model, name: str) -> None:
+    def __init__(self, model: Model, name: str, server: Server) -> None:
+        server.most = max(server.most, model.concurrency)
+        self._server = server
         self.name = name
         self.has_worked = False
         self._most, self._timeout = model.concurrency, model.timeout
@@ -66,7 +77,6 @@ class Endpoint:
         self._pause: _Pause | None = None
         self._down = ("", -math.inf)
         self._queue = asyncio.Lock()
-        self._changed = asyncio.Event()
         self._now = asyncio.get_running_loop().time
 
     async def admit(self, input_tokens: int, first_try: bool) -> Ticket:
@@ -76,12 +86,13 @@ class Endpoint:
             paced = False
             while (opens := self._opens(tokens)) > self._now():
                 paced = paced or opens == self._throttle.opens
-                self._changed.clear()
+                self._server.changed.clear()
                 with contextlib.suppress(TimeoutError):
                     async with asyncio.timeout_at(opens if opens < math.inf else None):
-                        await self._changed.wait()
+                        await self._server.changed.wait()
             now = self._now()
             self._in_flight += 1
+            self._server.in_flight += 1
             self._first_tries += first_try
             self._requests.use(1, now)
             self._tokens.use(tokens, now)
@@ -91,7 +102,8 @@ class Endpoint:
 
     def release(self) -> None:
         self._in_flight -= 1
-        self._changed.set()
+        self._server.in_flight -= 1
+        self._server.changed.set()
 
     def answered(
         self, ticket: Ticket, input_tokens: int, output_tokens: int, headers: Mapping[str, str]
@@ -162,7 +174,8 @@ class Endpoint:
         message, until = self._down
         if self._now() < until:
             raise ProviderDown(message)
-        if self._in_flight >= (1 if self._pause else int(self._limit)):
+        limit = 1 if self._pause else int(self._limit)
+        if self._in_flight >= limit or self._server.in_flight >= self._server.most:
             return math.inf
         paused = self._pause.until if self._pause else -math.inf
         return max(paused, self._throttle.opens, self._requests.opens(1), self._tokens.opens(tokens))

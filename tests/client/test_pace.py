@@ -74,6 +74,22 @@ def test_concurrency_reaches_its_limit_by_the_second_wave(settings, most):
     assert max(provider.in_flight) == most == sum(0.4 < time < 0.6 for time, _ in provider.attempts)
 
 
+def test_models_at_one_address_share_its_concurrency_evenly():
+    def both(client):
+        models = [Model(model=name, api_base="http://127.0.0.1:1", concurrency=8) for name in "ab"]
+        requests = [
+            Request(model, [{"role": "user", "content": model.model}], "target", n)
+            for model in models
+            for n in range(80)
+        ]
+        return asyncio.gather(*map(client.complete, requests))
+
+    provider = Provider()
+    provider.run(both)
+    assert max(provider.in_flight) == 8
+    assert 30 <= [text for _, text in provider.attempts[:80]].count("b") <= 50
+
+
 @pytest.mark.parametrize("limiter", [Bucket, FixedWindow, SlidingWindow])
 @pytest.mark.parametrize(("rate", "seconds"), [(20, 1), (4, 60)])
 def test_an_unstated_rate_limit_is_found_and_used(limiter, rate, seconds):
