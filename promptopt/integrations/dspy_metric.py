@@ -65,7 +65,9 @@ class JudgeMetric:
         except PromptoptError as error:
             raise Stopped(error) from None
         score = TIE if pair.score is None else pair.score
-        return score if pred_name is None else dspy.Prediction(score=score, feedback=_feedback(pair))
+        return (
+            score if pred_name is None else dspy.Prediction(score=score, feedback=self._feedback(gold, pair))
+        )
 
     @property
     def spent(self) -> Spend:
@@ -126,8 +128,11 @@ class JudgeMetric:
             _log.warning("%s. This one counts as a tie.", summary)
         return pair
 
-
-def _feedback(pair: Comparison) -> str:
-    if pair.score is None:
-        return "The judge gave no verdict, so this example says nothing about the answer."
-    return f"This answer was {_VERDICTS[pair.score]} the baseline program's. {pair.reason}".strip()
+    def _feedback(self, gold: Any, pair: Comparison) -> str:
+        if pair.score is None or self._bench is None:
+            return "The judge gave no verdict, so this example says nothing about the answer."
+        # GEPA starts from the baseline, whose answers tie with themselves and so bring no reasons.
+        case = self._bench.judge.case(self._program.row(self._bench.task.space, gold))
+        wanted = " ".join([*case.rubric, *case.must])
+        verdict = f"This answer was {_VERDICTS[pair.score]} the baseline program's."
+        return "\n".join(filter(None, [verdict, pair.reason, f"The judge looks for this: {wanted}"]))

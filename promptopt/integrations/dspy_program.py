@@ -127,7 +127,7 @@ class Program:
         }
         try:
             with dspy.context(**{**self._settings, **overrides}):
-                is_sync = hasattr(module, "forward")
+                is_sync = hasattr(type(module), "forward")
                 prediction = module(**inputs) if is_sync else asyncio.run(module.acall(**inputs))
         except Stopped as stop:
             raise stop.cause from None

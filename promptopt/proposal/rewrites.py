@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import regex
 
+from promptopt.proposal.writer_briefs import EXAMPLE_TOPICS
 from promptopt.proposal.writer_privacy import RowText
 from promptopt.proposal.writer_text import literals, prose, words
 from promptopt.spec.template import variables
@@ -14,6 +15,12 @@ from promptopt.spec.template import variables
 LONGEST_ADDITION = 500
 """Characters in one new instruction."""
 
+_SCRIPT_SHARE = 0.25
+_WORDS_TO_TELL = 12
+
+_ENGLISH = regex.compile(
+    r"\b(?:the|and|you|your|with|that|this|when|each|every|always|never|not|answer|reply)\b", regex.IGNORECASE
+)
 _THINKING = regex.compile(r"</?(?:think|thinking|reasoning)\b", regex.IGNORECASE)
 _TEMPLATE_SYNTAX = regex.compile(r"\{\{|\}\}|\{%|%\}|\{\w+\}")
 _NUMBER = regex.compile(r"\d+")
@@ -33,14 +40,19 @@ _ABOUT_THE_JOB = regex.compile(
     r"""
       \b(?:rewrit|rephras|reword|paraphras)
     | \b(?:original|revised|new|shorter|given)\s+(?:instruction|prompt|version)
-    | ^(?:I(?:'m|\s+am)\s+sorry|I\s+(?:can(?:no|')t|apologi[sz]e)|as\s+an\s+AI)
+    | \bthis\s+instruction | \bthese\s+failures | \b(?:worse|better)\s+answer | \bfell\s+short
+    | ^(?:task|prompt|goal|failures|input|instruction): | </?(?:text|instruction)>
+    | (?:"[^"]*"|“[^”]*”)(*SKIP)(*FAIL)
+    | \b(?-i:I)(?:['’]\w|\s(?:am|will|can|hope|have|do|would|apolog)) | \bas\s+an\s+AI\b
     """,
-    regex.VERBOSE | regex.IGNORECASE,
+    regex.VERBOSE | regex.IGNORECASE | regex.MULTILINE,
 )
+_EXAMPLE_TOPICS = regex.compile(EXAMPLE_TOPICS, regex.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)
 class RewriteChecks:
+    prompt: str
     own_text: str
     """The user's prompt and rubric. What they say themselves is never held against a rewrite."""
     locked: Sequence[str]
@@ -54,7 +66,7 @@ class RewriteChecks:
             self._broken(rewrite, original)
             or self._lost(rewrite, original)
             or self._foreign(rewrite)
-            or _changed_meaning(rewrite, original or self.own_text, is_new=not original)
+            or ("changed the language" if _changed_language(rewrite, original, self.prompt) else None)
         )
 
     def _broken(self, rewrite: str, original: str) -> str | None:
@@ -76,7 +88,7 @@ class RewriteChecks:
             return "changed a locked clause"
         if any(literal not in rewrite for literal in literals(original)):
             return "changed JSON, code or a tag"
-        return None
+        return "changed a number" if _changed_number(rewrite, original) else None
 
     def _foreign(self, rewrite: str) -> str | None:
         if self.rows.copies_text(rewrite):
@@ -87,6 +99,8 @@ class RewriteChecks:
             return "addressed the judge"
         if _gains(_ABOUT_THE_JOB, rewrite, self.own_text):
             return "was not an instruction"
+        if _gains(_EXAMPLE_TOPICS, rewrite, self.own_text):
+            return "copied the writer's own example"
         return None
 
 
@@ -96,14 +110,19 @@ def _gains(pattern: "regex.Pattern[str]", rewrite: str, before: str) -> bool:
     }
 
 
-def _changed_meaning(rewrite: str, before: str, *, is_new: bool) -> str | None:
-    scripts = _scripts(before)
-    if not is_new:
-        scripts = Counter(dict(scripts.most_common(1)))
-    if scripts and _scripts(rewrite).most_common(1)[0][0] not in scripts:
-        return "changed the language"
-    old, new = set(_NUMBER.findall(before)), set(_NUMBER.findall(rewrite))
-    return "changed a number" if not is_new and old - new and new - old else None
+def _changed_number(rewrite: str, original: str) -> bool:
+    old, new = set(_NUMBER.findall(original)), set(_NUMBER.findall(rewrite))
+    return bool(old - new and new - old)
+
+
+def _changed_language(rewrite: str, original: str, prompt: str) -> bool:
+    scripts = _scripts(original) or _scripts(prompt)
+    main = {script for script, count in scripts.items() if count >= _SCRIPT_SHARE * scripts.total()}
+    if main and main.isdisjoint(dict(_scripts(rewrite).most_common(1))):
+        return True
+    # Within the Latin script a model drifts one way: towards the English that it is briefed in.
+    is_foreign = len(words(prose(prompt))) >= _WORDS_TO_TELL and not _ENGLISH.search(prompt)
+    return is_foreign and _ENGLISH.search(rewrite) is not None
 
 
 def _scripts(text: str) -> Counter[str]:

@@ -10,13 +10,14 @@ from promptopt.bridge import together
 from promptopt.errors import CallFailed
 from promptopt.models.request import Reply, Request
 from promptopt.proposal.rewrites import RewriteChecks
+from promptopt.proposal.writer_briefs import EXTEND, LEARN, MEND, STYLES, Brief
 from promptopt.proposal.writer_privacy import RowText
 from promptopt.proposal.writer_slots import Layout, Slot, lay_out
 from promptopt.proposal.writer_text import words
 from promptopt.records import Choices, Comparison, Example, Message
 from promptopt.spec.space import Model, Space, Writer
 from promptopt.spec.task import Task
-from promptopt.spec.template import fill, variables
+from promptopt.spec.template import VARIABLE, fill, variables
 from promptopt.spec.variants import Variants
 
 if TYPE_CHECKING:
@@ -26,15 +27,6 @@ FAILURES_SHOWN = 4
 _EXCERPT = 800
 _ROWS_CHECKED = 1000
 """Besides those that the writer was shown, which are the only ones it can have copied."""
-
-_STYLES = (
-    "Say this instruction in fewer words.",
-    "Make this instruction more specific, so that it is clear what to do.",
-    "Say this instruction in plain, direct words.",
-    "Say this instruction, and add a short reason for it.",
-    "Say this instruction more firmly.",
-    "Say what to do, where this instruction says what to avoid, or else turn it into short steps.",
-)
 
 
 class Revision(TypedDict):
@@ -49,7 +41,7 @@ class Revision(TypedDict):
 class _Job:
     """One call to the writer's model."""
 
-    kind: str
+    brief: Brief
     slot: Slot
     inputs: dict[str, str]
     sample: int
@@ -100,7 +92,7 @@ class VariantWriter:
         failures = [pair for pair in lost if pair.example in self._rows]
         rng = random.Random(f"{self._task.space.seed} {round}")
         count = self._settings.options if failures and self._layout.writable else 0
-        batches = [rng.sample(failures, min(len(failures), FAILURES_SHOWN)) for _ in range(count)]
+        batches = [_some_of(failures, rng) for _ in range(count)]
         jobs = [
             self._reflection(variants, leader, batch, round, number) for number, batch in enumerate(batches)
         ]
@@ -121,17 +113,15 @@ class VariantWriter:
         current = slot.text(options[slot.name][picked[slot.name]])
         inputs = {"prompt": _shown_prompt(variants, leader), "failures": self._shown_failures(batch)}
         if slot.is_addition:
-            task = "Write one new instruction that would have prevented these failures." + _placed(slot)
-            return _Job("learn", slot, {**inputs, "task": task}, turn, kept=current)
+            return _Job(LEARN, slot, {**inputs, "task": _placed(LEARN, slot)}, turn, kept=current)
         instruction = current or slot.text(options[slot.name][0])
-        task = "Change the instruction so that it would have prevented these failures."
-        return _Job("mend", slot, {**inputs, "instruction": instruction, "task": task}, turn)
+        return _Job(MEND, slot, {**inputs, "instruction": instruction}, turn)
 
     def _shown_failures(self, batch: Sequence[Comparison]) -> str:
         def fields(pair: Comparison) -> dict[str, str]:
             return {
                 "Input": self._task.shown_input(self._rows[pair.example].values),
-                "Worse answer": pair.answer,
+                "Worse answer" if pair.score == 0 else "Answer": pair.answer,
                 "Better answer": pair.baseline_answer if pair.score == 0 else "",
                 "Why it fell short": pair.reason,
             }
@@ -177,7 +167,7 @@ class VariantWriter:
             return replies[-1]
 
         try:
-            text = await write(job.kind, job.inputs, send)
+            text = await write(job.brief, job.inputs, send)
         except CallFailed:
             return "", "no reply"
         return text, "refused" if replies[-1].refusal else "cut off" if replies[-1].cut_off else None
@@ -185,9 +175,10 @@ class VariantWriter:
     def _checks(self, shown: Sequence[Example]) -> RewriteChecks:
         space = self._task.space
         options = (option for slot in space.slots.values() for option in slot)
-        own_text = "\n".join([*(turn.content for turn in space.prompt), *options, *space.judge.rubric])
+        prompt = "\n".join([*(turn.content for turn in space.prompt), *options])
+        own_text = "\n".join([prompt, *space.judge.rubric])
         rows = {row.id: row.values for row in (*list(self._rows.values())[:_ROWS_CHECKED], *shown)}
-        return RewriteChecks(own_text, self._settings.locked, RowText(list(rows.values()), own_text))
+        return RewriteChecks(prompt, own_text, self._settings.locked, RowText(list(rows.values()), own_text))
 
     def _keeps_locked(self, variants: Variants, slot: Slot, option: str) -> bool:
         """A clause may run from a slot into the text around it, so the whole prompt is searched."""
@@ -200,17 +191,24 @@ def _opening_jobs(space: Space, settings: Writer, layout: Layout, prompt: str) -
     goals = [goal for goal in space.judge.rubric if not variables(goal)][: settings.options]
     for slot in layout.writable:
         if slot.is_addition:
-            task = "Write one instruction that makes the assistant's answers meet this goal." + _placed(slot)
             for goal in goals:
-                yield _Job("extend", slot, {"prompt": prompt, "goal": goal, "task": task}, 0)
+                yield _Job(EXTEND, slot, {"prompt": prompt, "goal": goal, "task": _placed(EXTEND, slot)}, 0)
         else:
-            inputs = {"prompt": prompt, "instruction": slot.text(layout.options[slot.name][0])}
+            inputs = {"instruction": slot.text(layout.options[slot.name][0])}
             for number in range(settings.options):
-                yield _Job("rewrite", slot, {**inputs, "task": _STYLES[number % len(_STYLES)]}, number)
+                yield _Job(STYLES[number % len(STYLES)], slot, inputs, number)
 
 
-def _placed(slot: Slot) -> str:
-    return slot.place and f" It is for the part of the prompt that begins: {slot.place}"
+def _some_of(failures: Sequence[Comparison], rng: random.Random) -> list[Comparison]:
+    """Losses say more than ties, so they fill all but one place. Each row is shown once."""
+    shuffled = {pair.example: pair for pair in rng.sample(failures, len(failures))}.values()
+    losses = [pair for pair in shuffled if pair.score == 0]
+    ties = [pair for pair in shuffled if pair.score != 0]
+    return [*losses[: FAILURES_SHOWN - 1], *ties, *losses[FAILURES_SHOWN - 1 :]][:FAILURES_SHOWN]
+
+
+def _placed(brief: Brief, slot: Slot) -> str:
+    return brief.task + (slot.place and f" It is for the part of the prompt that begins: {slot.place}")
 
 
 def _filled(variants: Variants, texts: Mapping[str, str]) -> str:
@@ -221,7 +219,10 @@ def _shown_prompt(variants: Variants, choices: Choices | None) -> str:
     """Without worked examples, which are rows."""
     slots = variants.space.slots
     picked = zip(slots.items(), choices or (0,) * len(slots), strict=False)
-    return _filled(variants, {name: options[index] for (name, options), index in picked})
+    texts = {name: options[index] for (name, options), index in picked}
+    turns = (fill(turn.content, texts).strip() for turn in variants.space.prompt)
+    # A small model tends to reply with a turn that is nothing but a variable.
+    return "\n\n".join(turn for turn in turns if not VARIABLE.fullmatch(turn))
 
 
 def _excerpt(text: str) -> str:
@@ -232,5 +233,7 @@ def _is_repeat(job: _Job, text: str, option: str, options: Sequence[str]) -> boo
     def bare(written: str) -> str:
         return " ".join(words(written.casefold()))
 
-    in_prompt = job.slot.is_addition and bare(text) in bare(job.inputs["prompt"])
-    return in_prompt or bare(option) in map(bare, options)
+    is_echo = job.slot.is_addition and (
+        bare(text) in bare(job.inputs["prompt"]) or text == job.inputs.get("goal")
+    )
+    return is_echo or bare(option) in map(bare, options)

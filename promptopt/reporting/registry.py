@@ -13,7 +13,7 @@ from promptopt.spec.template import VARIABLE, variables
 
 _URI = re.compile(r"prompts:/(?P<name>[\w.-]+)(?:/(?P<version>\d+)|@(?P<alias>[\w-]+))?", re.ASCII)
 _ALIAS = re.compile(r"(?!(?:latest|v?\d+)$)[\w-]{1,255}", re.ASCII | re.IGNORECASE)
-_JINJA_SYNTAX = re.compile(r"\{(?=[{%#]|\Z)|\r|\n\Z")
+_VARIABLE_OR_JINJA = re.compile(VARIABLE.pattern + r"|\{(?=[{%#\r\n])|\r|\n\Z")
 _JINJA_ESCAPES = {"{": "{{ '{' }}", "\r": r"{{ '\r' }}", "\n": r"{{ '\n' }}"}
 _JINJA_MARK = "{% if false %}{% endif %}"
 _ESCAPED = re.compile("|".join(map(re.escape, _JINJA_ESCAPES.values())))
@@ -114,11 +114,7 @@ def _for_registry(uri: str, prompt: Template) -> Template:
 
 def _escape(text: str) -> str:
     """Jinja would run literal tags, drop a last line break and change carriage returns."""
-    pieces = VARIABLE.split(text)
-    return "".join(
-        "{{" + piece + "}}" if index % 2 else _JINJA_SYNTAX.sub(lambda found: _JINJA_ESCAPES[found[0]], piece)
-        for index, piece in enumerate(pieces)
-    )
+    return _VARIABLE_OR_JINJA.sub(lambda found: _JINJA_ESCAPES.get(found[0], found[0]), text)
 
 
 def _from_registry(uri: str, prompt: Template) -> Template:

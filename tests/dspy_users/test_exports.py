@@ -1,0 +1,110 @@
+import json
+from pathlib import Path
+
+import pytest
+from hypothesis import Phase, given, settings
+from hypothesis import strategies as st
+
+import promptopt
+from promptopt.models.dspy_engine import dspy
+from promptopt.reporting.dspy_state import dspy_state
+from promptopt.reporting.registry import load_prompt, register_prompt
+from promptopt.reporting.tracking import mlflow_module
+from promptopt.results import Prompt, Result, Spend
+
+ROW = {"question": "Is {{other}} or {% x %} <b>safe</b>?\r\n", "shop": "Acme"}
+USER = {"role": "user", "content": "Q: {{question}}\n"}
+SYSTEM = '  Work for {{ shop }}.\n\tReply as {"title": {"a": ""}}.\n'
+
+
+def chat(system, user=USER):
+    return [{"role": "system", "content": system}, user]
+
+
+def result_with(messages, **changes):
+    return Result(
+        name="run",
+        decision="confirmed",
+        reason="",
+        winner=Prompt(id="w", slots={}, messages=messages, **changes),
+        baseline=Prompt(id="b", slots={}, messages=chat("Be brief.")),
+        spent=Spend(),
+    )
+
+
+@pytest.fixture(scope="module")
+def store(tmp_path_factory):
+    return f"sqlite:///{tmp_path_factory.mktemp('registry') / 'mlflow.db'}"
+
+
+@pytest.fixture
+def mlflow(store, monkeypatch):
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", store)
+    return mlflow_module()
+
+
+texts = st.lists(
+    st.sampled_from(["{%", "%}", "{#", "#}", "{", "}", "{{shop}}", "{% raw %}", "\r\n", "\n", " ", "é", "'"]),
+    max_size=8,
+).map(lambda pieces: "Hi " + "".join(pieces))
+
+
+@settings(max_examples=25, phases=[Phase.generate])
+@given(texts, st.sampled_from(["", "Write {% if x %} tags. ", SYSTEM]))
+def test_mlflow_renders_the_very_messages_and_gives_the_prompt_back(mlflow, text, opening):
+    messages = chat(opening + text)
+    uri = register_prompt("prompts:/rendered", messages)
+    assert mlflow.genai.load_prompt(uri).format(**ROW) == promptopt.render(messages, ROW)
+    assert load_prompt(uri) == messages
+
+
+def test_the_same_prompt_makes_no_new_version_and_only_the_named_alias_moves(mlflow):
+    mlflow.genai.register_prompt("aliased", "Old {{question}}", model_config={"temperature": 0.3})
+    mlflow.genai.set_prompt_alias("aliased", "production", 1)
+    for _ in range(2):
+        assert register_prompt("prompts:/aliased@production", "New {{question}}", "staging") == (
+            "prompts:/aliased/2"
+        )
+    assert load_prompt("prompts:/aliased@production") == "Old {{question}}"
+    assert load_prompt("prompts:/aliased@staging") == load_prompt("prompts:/aliased") == "New {{question}}"
+    assert mlflow.genai.load_prompt("prompts:/aliased/2").model_config == {"temperature": 0.3}
+
+
+def test_what_the_registry_cannot_hold_or_give_is_refused(mlflow):
+    mlflow.genai.register_prompt("logic", "{% if vip %}Be warm.{% endif %}")
+    for attempt, words in (
+        (lambda: load_prompt("prompts:/logic"), "Jinja"),
+        (lambda: load_prompt("prompts:/logic@nowhere"), "no such prompt"),
+        (lambda: load_prompt("prompts:/absent"), "no such prompt"),
+        (lambda: load_prompt("prompts:/two words"), "prompts:/NAME"),
+        (lambda: register_prompt("prompts:/absent", "Hi", "latest"), "alias"),
+        (lambda: register_prompt("prompts:/absent", "{% x %} {{first name}}"), "first name"),
+        (lambda: register_prompt("prompts:/absent", [{"role": "placeholder", "content": "{{h}}"}]), "turns"),
+    ):
+        with pytest.raises(promptopt.InputError, match=words):
+            attempt()
+
+
+@pytest.mark.parametrize("into_saved_state", [False, True])
+def test_dspy_loads_the_state_and_sends_the_very_messages(lm, endpoint, into_saved_state):
+    endpoint.handler = lambda messages: "It is safe."
+    predictor = dspy.Predict("question, shop -> answer")
+    predictor.save("state.json")
+    existing = json.loads(Path("state.json").read_text()) if into_saved_state else None
+    Path("state.json").write_text(json.dumps(dspy_state(result_with(chat(SYSTEM)), existing)))
+
+    predictor.load("state.json")
+    with dspy.context(adapter=promptopt.VerbatimAdapter()):
+        assert predictor(**ROW).answer == "It is safe."
+    assert endpoint.requests[-1]["messages"] == promptopt.render(chat(SYSTEM), ROW)
+
+
+def test_state_that_would_lose_a_change_is_refused(program):
+    for result, existing, words in (
+        (result_with(chat("Hi", {"role": "user", "content": "Say: {{question}}"})), None, "more than"),
+        (result_with(chat("Hi"), settings={"temperature": 0}), None, "more than"),
+        (result_with(chat("Hi")), program.dump_state(), "several predictors"),
+        (result_with(chat("Hi")), {"port": 80}, "not saved DSPy state"),
+    ):
+        with pytest.raises(promptopt.InputError, match=words):
+            dspy_state(result, existing)

@@ -1,0 +1,108 @@
+import json
+
+import pytest
+from aiohttp import web
+
+import promptopt
+from benchmarks.simulation.world import SHOWN_ANSWERS
+from promptopt.models.dspy_engine import dspy
+
+BETTER = "Find the date. Cite the source."
+
+
+def judged_by(endpoint, verdict):
+    """The endpoint's judge becomes `verdict(first, second)`."""
+    usual = endpoint.handler
+
+    def handler(messages):
+        shown = SHOWN_ANSWERS.search(messages[-1]["content"])
+        return verdict(*shown.groups()) if shown else usual(messages)
+
+    endpoint.handler = handler
+
+
+@pytest.fixture
+def metric(lm, judge, program):
+    with promptopt.JudgeMetric(program, judge=judge) as made:
+        yield made
+
+
+def test_an_answer_is_scored_against_the_baselines(metric, program, examples):
+    gold = examples[0]
+    assert metric(gold, dspy.Prediction(answer="date+ luck+ source+", reasoning="Unseen.")) == 1
+    assert metric(gold, program(**gold.inputs())) == 0.5
+    worse = metric(gold, dspy.Prediction(answer=""), None, "research", None)
+    assert (worse.score, "empty" in worse.feedback) == (0, True)
+    assert metric.spent.calls == 4
+
+
+@pytest.mark.parametrize(
+    "verdict",
+    [lambda first, second: "[[A]]", lambda first, second: "[[A]]" if len(first) >= len(second) else "[[B]]"],
+    ids=["position", "length"],
+)
+def test_a_judges_bias_earns_no_win(metric, program, examples, endpoint, verdict):
+    judged_by(endpoint, verdict)
+    padded = program(**examples[0].inputs()).answer + " And so on." * 20
+    assert metric(examples[0], dspy.Prediction(answer=padded)) == 0.5
+
+
+def test_a_pair_with_no_verdict_is_a_logged_tie_and_many_stop_the_run(metric, examples, endpoint, caplog):
+    judged_by(endpoint, lambda first, second: "Hard to say.")
+    assert metric(examples[0], dspy.Prediction(answer="Other.")) == 0.5
+    assert (metric.missing, "no verdict" in caplog.text) == (1, True)
+    with pytest.raises(promptopt.JudgeMetric.Stopped, match="too many"):
+        for gold in examples:
+            metric(gold, dspy.Prediction(answer="Other."))
+
+
+def test_an_outage_stops_dspys_evaluation_instead_of_scoring_zero(metric, program, examples, endpoint):
+    def wrong_key(request, body):
+        if body["model"] == "my-judge":
+            return web.json_response({"error": {"message": "Incorrect API key"}}, status=401)
+        return None
+
+    endpoint.fault = wrong_key
+    program.research.signature = program.research.signature.with_instructions(BETTER)
+    with pytest.raises(promptopt.JudgeMetric.Stopped, match="my-judge"):
+        dspy.Evaluate(devset=examples[:6], metric=metric, num_threads=2, max_errors=100)(program)
+
+
+def test_a_spent_budget_stops_it_too(lm, judge, program, examples):
+    with promptopt.JudgeMetric(program, judge=judge, budget={"calls": 3}) as metric:
+        with pytest.raises(promptopt.JudgeMetric.Stopped, match="budget"):
+            metric(examples[0], dspy.Prediction(answer="Other."))
+        assert metric.spent.calls <= 3
+
+
+def test_gepa_reflects_on_the_judges_reasons(metric, program, examples, serve):
+    reflector = serve(lambda messages: json.dumps({"new_instruction": BETTER}))
+    reflection_lm = dspy.LM("openai/reflector", "chat", api_base=reflector.url, cache=False)
+    gepa = dspy.GEPA(metric, max_metric_calls=40, reflection_lm=reflection_lm, num_threads=2)
+    tuned = gepa.compile(program, trainset=examples[:6], valset=examples[6:12])
+    assert BETTER in [predictor.signature.instructions for predictor in tuned.predictors()]
+    assert "Is complete." in str(reflector.requests[0])
+    assert "has a date and a source" in str(reflector.requests)
+
+
+def test_miprov2_picks_the_better_instruction(metric, program, examples):
+    proposal = {"proposed_instruction": BETTER}
+    mipro = dspy.MIPROv2(
+        metric,
+        prompt_model=dspy.utils.DummyLM({"": proposal}, adapter=dspy.XMLAdapter()),
+        auto=None,
+        num_candidates=2,
+        max_bootstrapped_demos=0,
+        max_labeled_demos=0,
+        num_threads=2,
+    )
+    tuned = mipro.compile(
+        program,
+        trainset=examples[:3],
+        valset=examples[3:9],
+        num_trials=4,
+        minibatch=False,
+        program_aware_proposer=False,
+        data_aware_proposer=False,
+    )
+    assert BETTER in [predictor.signature.instructions for predictor in tuned.predictors()]

@@ -1,0 +1,145 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import promptopt
+from promptopt.models.dspy_engine import dspy
+from promptopt.models.request import Reply
+
+LOAD_AND_RUN = """
+import sys
+dspy.configure(lm=dspy.LM("openai/gpt-4o-mini", "chat", temperature=0, api_base=sys.argv[1], cache=False))
+for path in sys.argv[2:]:
+    program = Pipeline()
+    program.load(path)
+    for number in range(3):
+        print(program(question=f"What happened at {number}?").answer)
+assert "promptopt" not in sys.modules
+"""
+
+
+def instructions(program):
+    return [predictor.signature.instructions for predictor in program.predictors()]
+
+
+@pytest.fixture
+def optimize(lm, judge, examples, endpoint):
+    """Compiles through an injected transport, which is quicker than the endpoint."""
+    sent = []
+
+    def run(program, handler=endpoint.handler, **keys):
+        async def transport(request):
+            sent.append(request)
+            return Reply(handler(request.messages), 10, 10)
+
+        keys = {"judge": judge, "budget": {"calls": 900}, "writer": {"options": 1}, **keys}
+        return promptopt.Optimizer(transport=transport, track=False, **keys).compile(
+            program, trainset=examples
+        )
+
+    run.sent = sent
+    return run
+
+
+def test_two_predictors_are_compiled_saved_and_loaded_by_plain_dspy(
+    lm, judge, program, examples, endpoint, source, cli
+):
+    before = instructions(program)
+    optimizer = promptopt.Optimizer(judge=judge, budget={"calls": 1200}, writer={"options": 1}, track=False)
+    compiled = optimizer.compile(program, trainset=examples[:50], valset=examples[50:])
+
+    result = compiled.promptopt_result
+    assert isinstance(optimizer, dspy.teleprompt.Teleprompter)
+    assert result.decision == "confirmed"
+    assert "Find the date." in instructions(compiled)[0]
+    assert "Cite the source." in instructions(compiled)[1]
+    assert instructions(program) == before
+    assert endpoint.calls == result.spent.calls <= 1200
+    assert not lm.history
+    stored = b"".join(path.read_bytes() for path in Path("runs").rglob("*") if path.is_file())
+    assert lm.kwargs["api_key"].encode() not in stored
+
+    compiled.save("compiled.json")
+    program.save("exported.json")
+    assert cli("export", "--to", "exported.json").code == 0
+    evaluated = [request["messages"] for request in endpoint.requests]
+    endpoint.requests.clear()
+    command = [sys.executable, "-c", source + LOAD_AND_RUN, endpoint.url, "compiled.json", "exported.json"]
+    answers = subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()
+    assert len(answers) == 6
+    assert all("date+" in answer and "source+" in answer for answer in answers)
+    systems = [messages[0] for messages in evaluated]
+    assert all(request["messages"][0] in systems for request in endpoint.requests)
+    assert any(request["messages"] in evaluated for request in endpoint.requests)
+
+
+def test_an_unconfirmed_search_returns_the_instructions_unchanged(optimize, program, endpoint):
+    def indifferent(messages):
+        return "[[A]]" if "<answer_a>" in messages[-1]["content"] else endpoint.handler(messages)
+
+    compiled = optimize(program, indifferent)
+    assert compiled.promptopt_result.decision != "confirmed"
+    assert compiled is not program
+    assert instructions(compiled) == instructions(program)
+
+
+def test_a_predictors_own_model_and_settings_go_through_the_client(optimize, program, endpoint):
+    program.research.lm = dspy.LM("openai/gpt-4.1-nano", api_base=endpoint.url, temperature=0, top_p=0.5)
+    program.respond.predict.config["max_tokens"] = 77
+    compiled = optimize(program)
+    models = [request.model for request in optimize.sent if request.purpose == "target"]
+    assert {(model.model, model.params.get("top_p"), model.max_tokens) for model in models} == {
+        ("openai/gpt-4.1-nano", 0.5, None),
+        ("openai/gpt-4o-mini", None, 77),
+    }
+    assert endpoint.calls == 0
+    assert compiled.research.lm.engine == "auto"
+
+
+def test_a_call_that_would_pass_the_budget_by_is_refused_before_it_is_made(optimize, lm, endpoint):
+    class Roundabout(dspy.Module):
+        def __init__(self):
+            self.respond = dspy.Predict("question -> notes")
+
+        def forward(self, question):
+            with dspy.context(lm=lm):
+                return self.respond(question=question)
+
+    with pytest.raises(promptopt.InputError, match="cannot hold to the budget"):
+        optimize(Roundabout())
+    assert endpoint.calls == 0
+
+
+def test_a_program_that_always_raises_ends_in_its_error_and_not_in_a_result(optimize, program):
+    type(program).forward = lambda self, question: 1 / 0
+    with pytest.raises(promptopt.PromptoptError, match="ZeroDivisionError"):
+        optimize(program)
+
+
+def test_a_judge_of_any_predictors_family_is_refused(optimize, program, endpoint):
+    program.respond.set_lm(dspy.LM("openai/qwen3-8b", api_base=endpoint.url))
+    with pytest.raises(promptopt.InputError, match="qwen"):
+        optimize(program)
+    assert not optimize.sent
+
+
+def test_export_refuses_the_state_of_another_program(optimize, program, cli):
+    optimize(program)
+    program.research.demos = [dspy.Example(question="Why?", notes="Because.")]
+    program.save("other.json")
+    before = json.loads(Path("other.json").read_text())
+    ran = cli("export", "--to", "other.json", "--force")
+    assert (ran.code, "demos that were evaluated" in ran.err) == (2, True)
+    assert json.loads(Path("other.json").read_text()) == before
+
+
+def test_mistakes_are_named(lm, judge, program, examples):
+    with pytest.raises(promptopt.InputError, match="with_inputs"):
+        promptopt.Optimizer(judge=judge).compile(program, trainset=[dspy.Example(question="Why?")])
+    with pytest.raises(promptopt.InputError, match="budget"):
+        promptopt.Optimizer(judge=judge, budjet={}).compile(program, trainset=examples)
+    with dspy.context(lm=None), pytest.raises(promptopt.InputError, match="no model"):
+        promptopt.Optimizer(judge=judge).compile(program, trainset=examples)
