@@ -3,12 +3,14 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 DEFAULT_CALLS = 2000
 LOCAL_PREFIX = "local/"
+REGISTRY_PREFIX = "prompts:/"
 
 Text = Annotated[str, Field(min_length=1)]
+Braces = Literal["double", "format", "single"]
 
 
 class Section(BaseModel):
@@ -101,9 +103,30 @@ class Turn(Section):
 class DataFile(Section):
     path: Path
     separator: str | None = None
+    """One character, or `tab`. By default, the one that fits the header."""
     encoding: str | None = None
+    """Such as cp1252. Needed when the file is not UTF-8 or UTF-16."""
     sheet: str | None = None
+    """Needed when several sheets of a workbook have the columns."""
     header_row: int | None = Field(None, ge=1)
+    """Counted from 1. By default, the first row that names the columns."""
+
+    @field_validator("separator")
+    @classmethod
+    def _one_character(cls, separator: str | None) -> str | None:
+        separator = "\t" if separator in ("tab", "\\t") else separator
+        if separator is not None and (len(separator) != 1 or separator in '"\r\n'):
+            raise ValueError('must be one character, such as ";", or `tab`')
+        return separator
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, encoding: str | None) -> str | None:
+        try:
+            "a".encode(encoding or "utf-8")
+        except (LookupError, ValueError):
+            raise ValueError("must name an encoding, such as cp1252 or cp1251") from None
+        return encoding
 
 
 class WorkedExamples(Section):
@@ -153,7 +176,12 @@ class Origin(Section):
     to: str
     """A file, or prompts:/NAME in the MLflow registry."""
     key: str | None = None
-    role: str | None = None
+    role: Literal["system", "developer", "user", "assistant"] | None = None
+    """The file holds this message's text alone."""
+    braces: Braces = "double"
+    """How the file writes a variable: {{name}}, {name} for str.format, or {name} for str.replace."""
+    appended: int = Field(0, ge=0)
+    """How many of the last messages the application adds, so that the file does not hold them."""
 
 
 class Space(Section):
@@ -185,3 +213,8 @@ class Space(Section):
     segment: str | None = None
     """A data column by which the report splits the results."""
     origin: Origin | None = None
+
+    @field_validator("data", mode="before", json_schema_input_type=str | DataFile | None)
+    @classmethod
+    def _path_alone(cls, data: Any) -> Any:
+        return {"path": data} if isinstance(data, str | Path) else data

@@ -1,0 +1,47 @@
+"""The ways in which applications write a prompt's variables, and ours: `{{name}}`."""
+
+import re
+from collections.abc import Collection, Iterable
+from string import Formatter
+
+from promptopt.spec.space import Braces
+from promptopt.spec.template import VARIABLE
+
+SINGLE = re.compile(r"(?<!\{)\{([^\W\d]\w*)\}")
+FORMAT_PIECE = re.compile(r"\{\{|\}\}|\{([^\W\d]\w*)\}")
+
+
+def single_names(texts: Iterable[str]) -> list[str]:
+    """The names in single braces, each once."""
+    return list(dict.fromkeys(name for text in texts for name in SINGLE.findall(text)))
+
+
+def single_style(texts: Iterable[str]) -> Braces:
+    """For texts with `{name}` variables: `format` unless str.format would choke on their other braces."""
+    try:
+        fields = [field for text in texts for _, field, _, _ in Formatter().parse(text) if field is not None]
+    except ValueError:
+        return "single"
+    return "format" if all(field.isidentifier() for field in fields) else "single"
+
+
+def from_braces(text: str, braces: Braces, names: Collection[str] | None = None) -> str:
+    """Our template for an application's text. With `single`, only `names` are variables, if given."""
+    if braces == "format":
+        return FORMAT_PIECE.sub(lambda piece: f"{{{piece[0]}}}" if piece[1] else piece[0][0], text)
+    if braces == "single":
+        return SINGLE.sub(
+            lambda piece: f"{{{piece[0]}}}" if names is None or piece[1] in names else piece[0], text
+        )
+    return text
+
+
+def to_braces(template: str, braces: Braces) -> str:
+    """The application's text for our template."""
+    if braces == "double":
+        return template
+    pieces = VARIABLE.split(template)
+    if braces == "format":
+        pieces[::2] = [piece.replace("{", "{{").replace("}", "}}") for piece in pieces[::2]]
+    pieces[1::2] = [f"{{{name}}}" for name in pieces[1::2]]
+    return "".join(pieces)

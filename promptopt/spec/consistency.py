@@ -1,0 +1,164 @@
+"""Checks across the keys of a search space."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from pydantic import ValidationError
+
+from promptopt.spec.documents import KeyPath
+from promptopt.spec.mistakes import Mistake
+from promptopt.spec.names import listed, nearest, quoted
+from promptopt.spec.space import Check, Model, Space
+from promptopt.spec.template import VARIABLE, fill, variables
+from promptopt.spec.variants import EXAMPLES
+
+VARIABLE_FIELDS = ("temperature", "max_tokens")
+NOT_PARAMETERS = ("messages", "stream", *Model.model_fields)
+
+
+def inconsistencies(space: Space) -> Iterator[Mistake]:
+    for check in (_slots, _turns, _models, _varied, _answer_rules, _locked):
+        yield from check(space)
+    if space.holdout is not None and space.holdout > 1 and space.holdout % 1:
+        yield Mistake(("holdout",), "must be a whole number of rows, or a share below 1.")
+
+
+def row_templates(space: Space) -> dict[KeyPath, str]:
+    """The texts outside the prompt that are filled from a data row."""
+    judge = space.judge
+    texts: dict[KeyPath, str | None] = {
+        **{("judge", "must", index): text for index, text in enumerate(judge.must)},
+        **{("judge", "rubric", index): text for index, text in enumerate(judge.rubric)},
+        ("judge", "input"): judge.input,
+        ("judge", "reference"): judge.reference,
+        ("check", "expected"): space.check.expected if space.check else None,
+        ("examples", "answer"): space.examples.answer if space.examples else None,
+    }
+    return {key: text for key, text in texts.items() if text}
+
+
+def models_in(space: Space) -> dict[KeyPath, Model]:
+    found: dict[KeyPath, Model] = {("target",): space.target, ("judge",): space.judge}
+    found.update({("models", index): model for index, model in enumerate(space.models)})
+    if space.writer and space.writer.model:
+        found["writer", "model"] = space.writer.model
+    return found
+
+
+def expectation_problem(check: Check, expected: str) -> str | None:
+    if check.kind == "pattern":
+        return _pattern_problem(expected)
+    if check.kind == "number" and not re.search(r"\d", expected):
+        return f"must hold a number, not {quoted(expected)}."
+    if check.kind == "json_schema":
+        try:
+            return _schema_problem(json.loads(expected))
+        except (ValueError, RecursionError):
+            return "must be a JSON Schema, written as JSON."
+    return None
+
+
+def _slots(space: Space) -> Iterator[Mistake]:
+    used = variables(*(turn.content for turn in space.prompt))
+    for name, options in space.slots.items():
+        if name == EXAMPLES or name.startswith("target.") or variables(f"{{{{{name}}}}}") != [name]:
+            yield Mistake(("slots", name), "cannot be a slot's name. Use letters, digits and `_`.")
+        elif name not in used:
+            close = nearest(name, (other for other in used if other not in space.slots))
+            fix = (
+                f"The prompt has {quoted(close)}"
+                if close
+                else f"Add {{{{{name}}}}} to it, or remove the slot"
+            )
+            yield Mistake(("slots", name), f"is not used in the prompt. {fix}.")
+        for index, option in enumerate(options):
+            if inner := [other for other in variables(option) if other in space.slots]:
+                problem = f"uses the slot {listed(inner)}. An option may use data columns only."
+                yield Mistake(("slots", name, index), problem)
+    for key, text in row_templates(space).items():
+        if inner := [name for name in variables(text) if name in space.slots]:
+            yield Mistake(key, f"uses the slot {listed(inner)}. It may use data columns only.")
+
+
+def _turns(space: Space) -> Iterator[Mistake]:
+    for index, turn in enumerate(space.prompt):
+        column = VARIABLE.fullmatch(turn.content.strip())
+        if turn.role == "placeholder" and (not column or column[1] in space.slots):
+            problem = 'must name one data column, such as "{{history}}", since the role is placeholder.'
+            yield Mistake(("prompt", index, "content"), problem)
+    if not any(text.strip() for text in _baseline_texts(space)):
+        yield Mistake(("prompt",), "is empty with the first option of every slot. Give it some text.")
+    if space.examples and all(turn.role != "user" for turn in space.prompt):
+        yield Mistake(("examples",), "needs a user message in `prompt`, to show each example's input.")
+
+
+def _models(space: Space) -> Iterator[Mistake]:
+    for key, model in models_in(space).items():
+        if model.api_base is not None and not re.match(r"(?i)https?://\S+$", model.api_base):
+            yield Mistake((*key, "api_base"), "must be a URL, such as http://localhost:8000/v1.")
+        for name in model.params:
+            if name in NOT_PARAMETERS:
+                fix = f"Set it beside `{key[0]}.model`." if name in Model.model_fields else "Remove it."
+                yield Mistake((*key, "params", name), f"is not a request parameter. {fix}")
+
+
+def _varied(space: Space) -> Iterator[Mistake]:
+    for name, values in space.vary.items():
+        if name in VARIABLE_FIELDS:
+            for index, value in enumerate(values):
+                try:
+                    Model.model_validate({"model": "any", name: value}, strict=True)
+                except ValidationError as error:
+                    rule = error.errors()[0]["msg"].replace("Input should", "must")
+                    yield Mistake(("vary", name, index), f"{rule}, not {quoted(value)}.")
+        elif name in NOT_PARAMETERS:
+            yield Mistake(("vary", name), "is not a request parameter. List other models under `models`.")
+        elif (close := nearest(name, VARIABLE_FIELDS)) and abs(len(close) - len(name)) < 3:
+            yield Mistake(("vary", name), f"is not a request parameter. Did you mean `{close}`?")
+
+
+def _answer_rules(space: Space) -> Iterator[Mistake]:
+    gates, check = space.gates, space.check
+    if gates.pattern is not None and (problem := _pattern_problem(gates.pattern)):
+        yield Mistake(("gates", "pattern"), problem)
+    if gates.language is not None and not re.fullmatch("[a-z]{2}", gates.language):
+        yield Mistake(("gates", "language"), "must be a code of two small letters, such as en or ru.")
+    if space.target.json_schema is not None and (problem := _schema_problem(space.target.json_schema)):
+        yield Mistake(("target", "json_schema"), problem)
+    if check and not variables(check.expected) and (problem := expectation_problem(check, check.expected)):
+        yield Mistake(("check", "expected"), problem)
+
+
+def _locked(space: Space) -> Iterator[Mistake]:
+    texts = _baseline_texts(space)
+    for index, clause in enumerate(space.writer.locked if space.writer else ()):
+        if not any(clause in text for text in texts):
+            problem = "is not in the baseline prompt. Copy the clause word for word."
+            yield Mistake(("writer", "locked", index), problem)
+
+
+def _baseline_texts(space: Space) -> list[str]:
+    first = {name: options[0] for name, options in space.slots.items()}
+    return [fill(turn.content, first) for turn in space.prompt]
+
+
+def _pattern_problem(pattern: str) -> str | None:
+    try:
+        re.compile(pattern)
+    except (re.error, RecursionError, OverflowError) as error:
+        return f"is not a valid regular expression: {error}."
+    return None
+
+
+def _schema_problem(schema: Any) -> str | None:
+    from jsonschema import SchemaError, validators
+
+    if not isinstance(schema, dict):
+        return 'must be a JSON Schema, such as {"type": "object"}.'
+    try:
+        validators.validator_for(schema).check_schema(schema)
+    except SchemaError as error:
+        return f"is not a valid JSON Schema at {quoted(error.json_path)}: {error.message[:200]}."
+    return None
