@@ -10,8 +10,9 @@ from promptopt.spec.space import Space
 ALPHA = 0.05
 """The chance of confirming a finalist that is no better, over all looks at the holdout."""
 POWER = 0.8
-GAIN_THAT_MATTERS = 0.06
-"""A true gain of ten points, as a judge that is right 72% of the time sees it."""
+GAIN_THAT_MATTERS = 0.1
+VISIBLE_SHARE = 0.6
+"""Of a true difference, through a judge that is right 72% of the time."""
 PAIR_SD = 0.42
 """Of a pair's score when about three pairs in ten tie."""
 ROW_SHARE_OF_VARIANCE = 0.25
@@ -60,7 +61,7 @@ class HoldoutPlan:
     calls: int
     """To keep back from the search."""
     detectable: float
-    """The gain in win rate that is confirmed four times in five."""
+    """The gain in win rate, as the judge sees it, that is confirmed four times in five."""
     least_calls: int
     """The smallest budget for a search and its confirmation."""
 
@@ -109,7 +110,7 @@ def _pairs_worth_buying(space: Space, affordable: float) -> int:
     """A large share of the budget until the gain that matters would show, and a small one beyond."""
     cheaper = space.objective.goal == "cheaper"
     gain, share = (space.objective.margin, 0.5) if cheaper else (GAIN_THAT_MATTERS, 0.4)
-    needed = (margin_for_power(ALPHA) * PAIR_SD / gain) ** 2
+    needed = (margin_for_power(ALPHA) * PAIR_SD / (gain * VISIBLE_SHARE)) ** 2
     return int(max(min(needed, share * affordable), min(0.2 * affordable, MOST_PAIRS)))
 
 

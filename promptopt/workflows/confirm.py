@@ -81,6 +81,7 @@ def _summary(look: Look, slope: Slope, use: int) -> Holdout:
         pairs=len(evidence.scored),
         missing=len(look.pairs) - len(evidence.scored),
         strict_bound=look.strict_bound,
+        floor=look.strict_floor,
         equal_length_bound=look.equal_length_bound,
         length_slope=slope.value,
         alpha=alpha_for(use),
