@@ -21,8 +21,11 @@ if TYPE_CHECKING:
     from promptopt.workflows.compare import compare_async as compare_async
     from promptopt.workflows.dry_run import Forecast as Forecast
     from promptopt.workflows.dry_run import dry_run as dry_run
+    from promptopt.workflows.export import Exported as Exported
+    from promptopt.workflows.export import export as export
     from promptopt.workflows.gate import Gate as Gate
     from promptopt.workflows.gate import GateResult as GateResult
+    from promptopt.workflows.init import init as init
     from promptopt.workflows.review import review as review
     from promptopt.workflows.review import review_async as review_async
     from promptopt.workflows.search import search as search
@@ -49,6 +52,9 @@ _HOMES = {
     "dry_run": "workflows.dry_run",
     "review": "workflows.review",
     "review_async": "workflows.review",
+    "Exported": "workflows.export",
+    "export": "workflows.export",
+    "init": "workflows.init",
     "ui": "workflows.ui",
     "search": "workflows.search",
     "search_async": "workflows.search",

@@ -137,10 +137,15 @@ def _locked(space: Space) -> Iterator[Mistake]:
         if not any(clause in text for text in texts):
             problem = "is not in the baseline prompt. Copy the clause word for word."
             yield Mistake(("writer", "locked", index), problem)
+            continue
+        for name, options in space.slots.items():
+            for number, option in enumerate(options):
+                if not any(clause in text for text in _baseline_texts(space, {name: option})):
+                    yield Mistake(("slots", name, number), f"drops the locked clause {quoted(clause)}.")
 
 
-def _baseline_texts(space: Space) -> list[str]:
-    first = {name: options[0] for name, options in space.slots.items()}
+def _baseline_texts(space: Space, changes: dict[str, str] | None = None) -> list[str]:
+    first = {name: options[0] for name, options in space.slots.items()} | (changes or {})
     return [fill(turn.content, first) for turn in space.prompt]
 
 

@@ -15,7 +15,7 @@ from promptopt.spec.consistency import inconsistencies
 from promptopt.spec.examples import examples_of, used_columns
 from promptopt.spec.mistakes import Mistake, mistakes_in
 from promptopt.spec.names import quoted
-from promptopt.spec.space import LOCAL_PREFIX, REGISTRY_PREFIX, DataFile, Model, Space
+from promptopt.spec.space import LOCAL_PREFIX, REGISTRY_PREFIX, DataFile, Model, Section, Space
 from promptopt.spec.tables import Table, read_table, table_of
 from promptopt.spec.task import Task
 from promptopt.spec.text import read_text
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 SpaceLike: TypeAlias = str | Path | Space | Mapping[str, Any] | Task
 DataLike: TypeAlias = "str | Path | DataFrame | Sequence[Mapping[str, Any]]"
+AnySection = TypeVar("AnySection", bound=Section)
 AnyModel = TypeVar("AnyModel", bound=Model)
 
 FREE_FORM = ("params", "vary", "json_schema")
@@ -66,6 +67,14 @@ def load_space(space: SpaceLike) -> Space:
     if mistakes := list(inconsistencies(loaded)):
         raise _refusal(name, node, mistakes)
     return _with_absolute_paths(loaded, path.parent if path else Path.cwd())
+
+
+def validated(section: type[AnySection], fields: Mapping[str, Any], key: str) -> AnySection:
+    """One section of a space, by itself."""
+    try:
+        return section.model_validate(fields)
+    except ValidationError as error:
+        raise _refusal("The space", None, mistakes_in(error, (key,))) from None
 
 
 def _file_of(space: SpaceLike) -> Path | None:

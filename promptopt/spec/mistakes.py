@@ -29,8 +29,8 @@ WORDING = {
 }
 
 
-def mistakes_in(error: ValidationError) -> list[Mistake]:
-    details = error.errors(include_url=False)
+def mistakes_in(error: ValidationError, under: KeyPath = ()) -> list[Mistake]:
+    details: list[Any] = [{**found, "loc": (*under, *found["loc"])} for found in error.errors()]
     unknown = [detail["loc"] for detail in details if detail["type"] == "extra_forbidden"]
     # A misspelt key is one mistake, though it also leaves the right key missing.
     meant = {(*key[:-1], nearest(str(key[-1]), _keys_under(key[:-1]))) for key in unknown}

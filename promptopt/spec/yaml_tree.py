@@ -34,6 +34,9 @@ def value_of(node: yaml.Node | None, where: object) -> Any:
     if node is None:
         return None
     if isinstance(node, yaml.ScalarNode):
+        if node.tag.startswith("!"):
+            # Such as `!include a.txt`, whose text is not the value.
+            return {node.tag: node.value}
         return node.value if node.style else Unquoted(node.value)
     if isinstance(node, yaml.SequenceNode):
         return [value_of(item, where) for item in node.value]
