@@ -13,6 +13,7 @@ from promptopt.models.client import Client
 from promptopt.models.prices import price_of
 from promptopt.models.request import Transport
 from promptopt.records import Answer, Candidate, Comparison, Draw, Example
+from promptopt.spec.consistency import models_in
 from promptopt.spec.families import guard_families
 from promptopt.spec.space import Model, Space
 from promptopt.spec.task import Task
@@ -77,9 +78,7 @@ class Bench:
 
 def models_called(space: Space, target: Target | None = None) -> list[Model]:
     """A target of the user's own finds its own model, so that one needs no key here."""
-    targets = [] if callable(target) else [space.target, *space.models]
-    writers = [space.writer.model] if space.writer and space.writer.model else []
-    return [*targets, space.judge, *writers]
+    return [model for key, model in models_in(space).items() if key != ("target",) or not callable(target)]
 
 
 def check_models(space: Space) -> list[str]:
@@ -107,6 +106,11 @@ async def open_bench(
 ) -> AsyncIterator[Bench]:
     """Refuses, before any call, a judge of the target's family and a model with no key."""
     space = task.space
+    if target is None and not task.columns:
+        raise InputError(
+            f"{task.path or space.name}: the prompt uses no data column, so every row would be the same "
+            "input. Put a column's name in it, such as {{question}}."
+        )
     notes = check_models(space)
     with Database(storage) as database:
         ledger = Ledger(database, account or uuid.uuid4().hex, space.budget)

@@ -1,0 +1,29 @@
+import pytest
+
+import promptopt
+from benchmarks.simulation.world import Option, World
+
+
+@pytest.fixture
+def world():
+    """A task with a large gain to find, in the second option of each slot."""
+    slots = [[Option(), Option(0.5), Option(-0.3), Option(0, 1.6)] for _ in range(3)]
+    return World(slots, row_count=120, judge_accuracy=0.85)
+
+
+@pytest.fixture
+def search():
+    """Searches a simulated task in process. Keywords that the function does not take go into the space."""
+
+    def run(world, *, out=None, data=None, transport=None, target=None, **changes):
+        space = world.space(**{"budget": {"calls": 600}, **changes})
+        return promptopt.search(
+            space,
+            out=out,
+            data=world.rows() if data is None else data,
+            transport=transport or world.transport,
+            target=target,
+            track=False,
+        )
+
+    return run

@@ -1,0 +1,161 @@
+import asyncio
+import json
+import random
+import shutil
+from pathlib import Path
+
+import pytest
+
+import promptopt
+from promptopt.errors import CallFailed
+from promptopt.store.folder import RunFolder
+
+
+class Crash(Exception):
+    pass
+
+
+def counting(world, calls, crash_after=None):
+    async def transport(request):
+        if crash_after is not None and len(calls) >= crash_after:
+            raise Crash
+        calls.append(json.dumps(request.messages))
+        return await world.transport(request)
+
+    return transport
+
+
+def test_the_timing_of_replies_does_not_change_the_outcome(world, search, monkeypatch, tmp_path_factory):
+    rng = random.Random(0)
+
+    async def jittery(request):
+        await asyncio.sleep(rng.random() / 100)
+        return await world.transport(request)
+
+    steady = search(world)
+    monkeypatch.chdir(tmp_path_factory.mktemp("elsewhere"))
+    shaken = search(world, transport=jittery)
+
+    assert (steady.trials, steady.holdout) == (shaken.trials, shaken.holdout)
+
+
+@pytest.mark.parametrize("crash_after", [30, 150, 330])
+def test_a_resume_pays_for_no_reply_twice_and_finds_the_same_winner(
+    world, search, monkeypatch, tmp_path_factory, crash_after
+):
+    settings = {"budget": {"calls": 1000, "trials": 20}, "stop_early": False, "out": "runs/one"}
+    undisturbed = search(world, **settings)
+    monkeypatch.chdir(tmp_path_factory.mktemp("elsewhere"))
+    before, after = [], []
+
+    with pytest.raises(Crash):
+        search(world, transport=counting(world, before, crash_after), **settings)
+    resumed = search(world, transport=counting(world, after), **settings)
+
+    assert after and not set(before) & set(after)
+    assert (resumed.winner, resumed.trials, resumed.holdout) == (
+        undisturbed.winner,
+        undisturbed.trials,
+        undisturbed.holdout,
+    )
+    assert resumed.spent.calls >= len(before) + len(after)
+
+
+def test_pairs_lost_to_failures_are_tried_again_on_a_resume(world, search):
+    async def failing(request):
+        if request.purpose == "judge" and "7?" in request.messages[-1]["content"]:
+            raise CallFailed("overloaded")
+        return await world.transport(request)
+
+    first = search(world, out="runs/one", transport=failing, budget={"calls": 3000, "trials": 12})
+    second = search(world, out="runs/one", budget={"calls": 3001, "trials": 12})
+
+    def missing(result):
+        return [note for note in result.notes if "overloaded" in note]
+
+    assert missing(first)
+    assert not missing(second)
+
+
+def test_the_same_command_on_a_finished_run_spends_nothing(world, search):
+    first, calls = search(world, out="runs/one"), []
+
+    assert search(world, out="runs/one", transport=counting(world, calls)) == first
+    assert not calls
+
+
+def test_a_second_run_from_a_warm_cache_spends_nothing_and_reports_the_same_cost(world, search):
+    first, second = search(world, out="runs/one"), search(world, out="runs/two")
+
+    assert (second.spent.calls, second.spent.usd) == (0, 0)
+    assert second.holdout == first.holdout
+
+
+def test_raising_the_budget_continues_the_run(world, search):
+    before, after = [], []
+    small = search(world, out="runs/one", transport=counting(world, before), stop_early=False)
+
+    large = search(
+        world, out="runs/one", transport=counting(world, after), stop_early=False, budget={"calls": 1200}
+    )
+
+    assert large.spent.calls == len(before) + len(after) <= 1200
+    assert not set(before) & set(after)
+    assert sum(trial.pairs for trial in large.trials) > sum(trial.pairs for trial in small.trials)
+
+
+def test_a_resume_names_what_changed(world, search):
+    search(world, out="runs/one")
+    prompt = [*world.space()["prompt"][:1], {"role": "user", "content": "Please: {{question}}"}]
+
+    with pytest.raises(promptopt.InputError, match="`prompt` changed"):
+        search(world, out="runs/one", prompt=prompt)
+    with pytest.raises(promptopt.InputError, match="`data` changed"):
+        search(world, out="runs/one", data=world.rows()[1:])
+    assert RunFolder.find("one").space().prompt[1].content == "{{question}}"
+
+
+def test_each_new_finalist_on_the_same_holdout_meets_a_stricter_test(world, search):
+    def with_option(text):
+        return search(world, slots={"s0": ["Rule 0.0.", text], "s1": ["Rule 1.0."], "s2": ["Rule 2.0."]})
+
+    tries = [with_option(f"Rule 0.1. Rule 1.1.{'!' * count}").holdout for count in range(3)]
+
+    assert [held.use for held in tries] == [1, 2, 3]
+    assert tries[0].alpha > tries[1].alpha > tries[2].alpha
+
+
+def test_two_searches_in_one_folder_leave_each_other_alone(world):
+    async def both(*outs):
+        searches = (
+            promptopt.search_async(
+                world.space(budget={"calls": 400}, seed=seed),
+                data=world.rows(),
+                transport=world.transport,
+                out=out,
+                track=False,
+            )
+            for seed, out in enumerate(outs)
+        )
+        return await asyncio.gather(*searches, return_exceptions=True)
+
+    apart = asyncio.run(both("runs/a", "runs/b"))
+    first, second = asyncio.run(both("runs/c", "runs/c"))
+
+    assert all(result.winner and result.spent.calls <= 400 for result in (*apart, first))
+    assert "Another search is running" in str(second)
+
+
+def test_a_folder_with_someone_elses_report_is_not_overwritten(world, search):
+    Path("report.md").write_text("mine")
+
+    with pytest.raises(promptopt.InputError, match="overwrite"):
+        search(world, out=".")
+
+
+def test_a_run_without_its_store_is_not_started_afresh(world, search):
+    search(world, out="kept")
+    shutil.rmtree("runs")
+
+    with pytest.raises(promptopt.InputError, match="not in this folder's store"):
+        search(world, out="kept")
