@@ -2,6 +2,7 @@
 
 import asyncio
 import threading
+from concurrent.futures import Future
 from typing import TYPE_CHECKING
 
 from promptopt.models.request import Reply, Request
@@ -12,7 +13,7 @@ if TYPE_CHECKING:
 
 __all__ = ["prepare", "send"]
 
-_loaded: dict[str, "Runtime"] = {}
+_runtimes: dict[str, "Future[Runtime]"] = {}
 # One at a time, so that two conversions never add up in memory.
 _loading = threading.Lock()
 
@@ -30,13 +31,21 @@ async def send(request: Request) -> Reply:
 
 async def _runtime(model: Model) -> "Runtime":
     name = model.model.removeprefix(LOCAL_PREFIX)
-    return _loaded.get(name) or await asyncio.to_thread(_load, name)
+    fresh: Future[Runtime] = Future()
+    fresh.set_running_or_notify_cancel()  # Others share it, so no caller may cancel it.
+    loaded = _runtimes.setdefault(name, fresh)
+    if loaded is fresh:
+        # A daemon, so that Ctrl-C does not wait for a download to end.
+        threading.Thread(target=_load, args=(name, fresh), daemon=True).start()
+    return await asyncio.wrap_future(loaded)
 
 
-def _load(name: str) -> "Runtime":
-    with _loading:
-        if name not in _loaded:
+def _load(name: str, loaded: "Future[Runtime]") -> None:
+    try:
+        with _loading:
             from promptopt.models.local.runtime import Runtime
 
-            _loaded[name] = Runtime(name)
-        return _loaded[name]
+            loaded.set_result(Runtime(name))
+    except Exception as error:
+        del _runtimes[name]
+        loaded.set_exception(error)

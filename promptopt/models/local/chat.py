@@ -50,7 +50,9 @@ class Chat:
         return {"role": "system" if message["role"] == "developer" else message["role"], "content": content}
 
     def _encode(self, text: str, add_special_tokens: bool = False) -> Tokens:
-        ids = self._tokenizer.encode(text, add_special_tokens=add_special_tokens).ids
+        # The tokenizer rejects half of an emoji, which JSON can hold.
+        valid = text.encode(errors="replace").decode()
+        ids = self._tokenizer.encode(valid, add_special_tokens=add_special_tokens).ids
         return tuple(self._checkpoint.vocabulary[index] for index in ids)
 
     def _compile(self, source: str | list[dict[str, str]] | None) -> Template | None:

@@ -3,11 +3,12 @@
 import json
 import sys
 from dataclasses import dataclass
+from fnmatch import fnmatch
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from huggingface_hub import constants, errors, snapshot_download
+from huggingface_hub import constants, errors, get_cached_repo_tree, hf_hub_download, snapshot_download
 from tokenizers import Tokenizer
 
 from promptopt.errors import InputError, ProviderDown
@@ -79,10 +80,10 @@ class Checkpoint:
     @cached_property
     def version(self) -> str:
         """Changes with the files. On the hub it is the commit, which is the same on every machine."""
-        if self.folder.parent.name == "snapshots":
+        if not _is_folder(self.name):
             return self.folder.name[:12]
         files = [*self.weights, *(self.folder / file for file in _DESCRIPTION)]
-        stats = {path.name: path.stat() for path in files if path.exists()}
+        stats = {str(path.absolute()): path.stat() for path in files if path.exists()}
         return digest({name: (stat.st_size, stat.st_mtime_ns) for name, stat in stats.items()})[:12]
 
     def check_description(self) -> None:
@@ -100,8 +101,7 @@ class Checkpoint:
 
 def find_checkpoint(name: str) -> Checkpoint:
     """A folder's model, or the hub's. A model that has been downloaded needs no network."""
-    is_folder = name.startswith((".", "~")) or Path(name).is_absolute()
-    checkpoint = Checkpoint(name, Path(name).expanduser() if is_folder else _from_hub(name))
+    checkpoint = Checkpoint(name, Path(name).expanduser() if _is_folder(name) else _from_hub(name))
     if not checkpoint.folder.is_dir():
         raise checkpoint.problem("there is no such folder.")
     checkpoint.check_description()
@@ -110,16 +110,14 @@ def find_checkpoint(name: str) -> Checkpoint:
     return checkpoint
 
 
+def _is_folder(name: str) -> bool:
+    return name.startswith((".", "~")) or Path(name).is_absolute()
+
+
 def _from_hub(name: str) -> Path:
     constants.HF_HUB_DISABLE_TELEMETRY = True
-    wanted = [*_DESCRIPTION, _WEIGHTS]
     try:
-        if folder := _downloaded(name, wanted):
-            return folder
-        print(f"Downloading {name} from Hugging Face. This happens once.", file=sys.stderr)
-        # The small files come first, so that a model that cannot run is refused before its gigabytes.
-        Checkpoint(name, Path(snapshot_download(name, allow_patterns=_DESCRIPTION))).check_description()
-        return Path(snapshot_download(name, allow_patterns=wanted))
+        return _downloaded(name) or _download(name)
     except errors.GatedRepoError as error:
         raise InputError(f"local/{name}: accept its licence on Hugging Face, and set HF_TOKEN.") from error
     except (errors.RepositoryNotFoundError, errors.HFValidationError) as error:
@@ -131,9 +129,22 @@ def _from_hub(name: str) -> Path:
         raise ProviderDown(f"local/{name} could not be downloaded: {error}") from error
 
 
-def _downloaded(name: str, wanted: list[str]) -> Path | None:
+def _download(name: str) -> Path:
+    print(f"Downloading {name} from Hugging Face. This happens once.", file=sys.stderr)
+    # The small files come first, so that a model that cannot run is refused before its gigabytes.
+    folder = Path(snapshot_download(name, allow_patterns=_DESCRIPTION))
+    Checkpoint(name, folder).check_description()
+    for file in get_cached_repo_tree(name):
+        if fnmatch(file.path, _WEIGHTS):
+            hf_hub_download(name, file.path, revision=folder.name)
+    return folder
+
+
+def _downloaded(name: str) -> Path | None:
     try:
-        folder = Path(snapshot_download(name, allow_patterns=wanted, local_files_only=True))
+        folder = Path(
+            snapshot_download(name, allow_patterns=[*_DESCRIPTION, _WEIGHTS], local_files_only=True)
+        )
     except errors.LocalEntryNotFoundError:
         return None
     return folder if any(folder.glob(_WEIGHTS)) else None

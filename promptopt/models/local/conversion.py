@@ -8,7 +8,7 @@ from pathlib import Path
 import ml_dtypes  # noqa: F401  (teaches numpy bfloat16, in which most weights are saved)
 import numpy as np
 from filelock import FileLock
-from huggingface_hub import cached_assets_path
+from huggingface_hub import constants
 from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
 from tqdm import tqdm
@@ -23,9 +23,10 @@ _FORMAT = "int8-1"
 
 def converted(checkpoint: Checkpoint) -> Path:
     """The folder of the converted model. It appears whole or not at all."""
+    folder = Path(constants.HF_ASSETS_CACHE, "promptopt", _FORMAT, checkpoint.version, "model")
     try:
-        folder = cached_assets_path("promptopt", _FORMAT, checkpoint.version) / "model"
         if not folder.exists():
+            folder.parent.mkdir(parents=True, exist_ok=True)
             with FileLock(folder.with_name("lock")):
                 if not folder.exists():
                     _convert(checkpoint, folder.with_name("draft")).rename(folder)
