@@ -12,16 +12,8 @@ from huggingface_hub import constants, errors, get_cached_repo_tree, hf_hub_down
 from tokenizers import Tokenizer
 
 from promptopt.errors import InputError, ProviderDown
-from promptopt.records import digest
+from promptopt.models.local.layout import DESCRIPTION, WEIGHTS, fingerprint, folder_of
 
-_WEIGHTS = "model*.safetensors"
-_DESCRIPTION = [
-    "config.json",
-    "generation_config.json",
-    "tokenizer.json",
-    "tokenizer_config.json",
-    "chat_template.jinja",
-]
 _ARCHITECTURES = ("llama", "qwen2", "t5")
 
 
@@ -71,7 +63,7 @@ class Checkpoint:
 
     @property
     def weights(self) -> list[Path]:
-        return sorted(self.folder.glob(_WEIGHTS))
+        return sorted(self.folder.glob(WEIGHTS))
 
     @property
     def is_t5(self) -> bool:
@@ -80,11 +72,7 @@ class Checkpoint:
     @cached_property
     def version(self) -> str:
         """Changes with the files. On the hub it is the commit, which is the same on every machine."""
-        if not _is_folder(self.name):
-            return self.folder.name[:12]
-        files = [*self.weights, *(self.folder / file for file in _DESCRIPTION)]
-        stats = {str(path.absolute()): path.stat() for path in files if path.exists()}
-        return digest({name: (stat.st_size, stat.st_mtime_ns) for name, stat in stats.items()})[:12]
+        return fingerprint(self.folder) if folder_of(self.name) else self.folder.name[:12]
 
     def check_description(self) -> None:
         for file in ("config.json", "tokenizer.json"):
@@ -101,17 +89,13 @@ class Checkpoint:
 
 def find_checkpoint(name: str) -> Checkpoint:
     """A folder's model, or the hub's. A model that has been downloaded needs no network."""
-    checkpoint = Checkpoint(name, Path(name).expanduser() if _is_folder(name) else _from_hub(name))
+    checkpoint = Checkpoint(name, folder_of(name) or _from_hub(name))
     if not checkpoint.folder.is_dir():
         raise checkpoint.problem("there is no such folder.")
     checkpoint.check_description()
     if not checkpoint.weights:
         raise checkpoint.problem("it has no model.safetensors. Other formats of weights are not read.")
     return checkpoint
-
-
-def _is_folder(name: str) -> bool:
-    return name.startswith((".", "~")) or Path(name).is_absolute()
 
 
 def _from_hub(name: str) -> Path:
@@ -132,10 +116,10 @@ def _from_hub(name: str) -> Path:
 def _download(name: str) -> Path:
     print(f"Downloading {name} from Hugging Face. This happens once.", file=sys.stderr)
     # The small files come first, so that a model that cannot run is refused before its gigabytes.
-    folder = Path(snapshot_download(name, allow_patterns=_DESCRIPTION))
+    folder = Path(snapshot_download(name, allow_patterns=DESCRIPTION))
     Checkpoint(name, folder).check_description()
     for file in get_cached_repo_tree(name):
-        if fnmatch(file.path, _WEIGHTS):
+        if fnmatch(file.path, WEIGHTS):
             hf_hub_download(name, file.path, revision=folder.name)
     return folder
 
@@ -143,8 +127,8 @@ def _download(name: str) -> Path:
 def _downloaded(name: str) -> Path | None:
     try:
         folder = Path(
-            snapshot_download(name, allow_patterns=[*_DESCRIPTION, _WEIGHTS], local_files_only=True)
+            snapshot_download(name, allow_patterns=[*DESCRIPTION, WEIGHTS], local_files_only=True)
         )
     except errors.LocalEntryNotFoundError:
         return None
-    return folder if any(folder.glob(_WEIGHTS)) else None
+    return folder if any(folder.glob(WEIGHTS)) else None
