@@ -38,8 +38,8 @@ class Searched:
 
     @property
     def held_back_by_length(self) -> bool:
-        holdout = self.result.holdout
-        return self.result.decision == "needs_review" and bool(holdout and holdout.length_ratio != 1)
+        """A finalist that also needs credit for being cheaper does not count."""
+        return self.result.decision == "needs_review" and "times as long" in self.result.reason
 
     def covers(self, cost_weight: float) -> bool:
         assert self.result.winner and self.result.holdout
@@ -96,9 +96,10 @@ def report_search(name: str, seeds: Sequence[int], route: Route) -> None:
     decisions = Counter(run.result.decision for run in runs)
     others = ", ".join(f"{count} {decision}" for decision, count in sorted(decisions.items()))
     print(f"{name}: {scenario.summary}\n  confirmed {share(decisions['confirmed'], len(runs))}; {others}")
-    if tested := [run for run in runs if run.result.holdout]:
-        weight = promptopt.Space.model_validate(scenario.space_for(runs[0].world, None)).objective.cost_weight
-        print(f"  intervals cover {share(sum(run.covers(weight) for run in tested), len(tested))}")
+    objective = promptopt.Space.model_validate(scenario.space_for(runs[0].world, None)).objective
+    if objective.length_control and (tested := [run for run in runs if run.result.holdout]):
+        covered = sum(run.covers(objective.cost_weight) for run in tested)
+        print(f"  intervals cover {share(covered, len(tested))}")
     print(f"  over budget {sum(not run.within_budget for run in runs)}", flush=True)
     if name == "power":
         _report_power(runs)
@@ -113,9 +114,10 @@ def _report_power(runs: Sequence[Searched]) -> None:
         if band := [run for run in runs if run.result.winner and low <= run.true_win_rate <= high]:
             confirmed = sum(run.result.decision == "confirmed" for run in band)
             by_length = sum(run.held_back_by_length for run in band)
+            other = sum(run.result.decision == "needs_review" for run in band) - by_length
             print(
                 f"  winner truly {label}: confirmed {share(confirmed, len(band))}, needs_review for length "
-                f"{by_length}, either {share(confirmed + by_length, len(band))}"
+                f"{by_length}, either {share(confirmed + by_length, len(band))}; other needs_review {other}"
             )
 
 
