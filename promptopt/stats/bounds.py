@@ -119,12 +119,12 @@ def weigh(pairs: Sequence[Comparison], slope: Slope, alpha: float, rng: np.rando
     pairs = sorted(pairs, key=lambda pair: (pair.example, pair.sample))
     terms = judged_terms(pairs)
     row = numbered([pair.example for pair in pairs])
-    by_row = np.column_stack([np.bincount(row, column) for column in _per_pair(pairs, terms, slope)])
+    by_row = np.array([np.bincount(row, column) for column in _per_pair(pairs, terms, slope)], dtype=float).T
     draws = min(max(math.ceil(25 / alpha), FEWEST_DRAWS), MOST_DRAWS)
     # The first value of each series is the estimate itself: every row once, and no imagined row.
     sums = _Sums(*np.vstack([by_row.sum(axis=0), _resampled(by_row, draws, rng)]).T)
-    imagined = np.append(0, rng.standard_exponential(draws)) * sums.count[0] / np.count_nonzero(by_row[:, 0])
-    count = sums.count + imagined
+    imagined = np.append(0, rng.standard_exponential(draws)) * sums.pairs[0] / np.count_nonzero(by_row[:, 0])
+    count = sums.pairs + imagined
 
     def controlled(outcome: int) -> Floats:
         judged = sums.judged + imagined
@@ -158,7 +158,7 @@ def not_yet_cut(pairs: Sequence[Comparison], cut: Sequence[Comparison]) -> list[
 
 
 class _Sums(NamedTuple):
-    count: Floats
+    pairs: Floats
     points: Floats
     judged: Floats
     judged_points: Floats
@@ -187,7 +187,7 @@ def _per_pair(pairs: Sequence[Comparison], terms: Floats, slope: Slope) -> _Sums
         expected = expit(quality + slope.value * terms)
         by_length[judged] = expected - expected.mean()
     return _Sums(
-        count=weight,
+        pairs=weight,
         points=weight * scores,
         judged=weight * judged,
         judged_points=weight * judged * (scores - by_length),

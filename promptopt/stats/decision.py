@@ -101,7 +101,9 @@ class Look:
 
     @cached_property
     def strict_bound(self) -> float:
-        return min(self.raw.lower(self.alpha), self.controlled.lower(self.alpha))
+        """Length control may lower the bound, and never raise it."""
+        bound = self.controlled.lower(self.alpha)
+        return min(bound, self.raw.lower(self.alpha)) if self.raw.value < self.controlled.value else bound
 
     @cached_property
     def equal_length_bound(self) -> float | None:
@@ -113,7 +115,7 @@ class Look:
     def needs_cut(self) -> bool:
         """Whether it holds at full length, and length could be the reason."""
         space = self.space
-        lead = self.raw.lower(self.alpha) - self.strict_floor
+        lead = max(self.raw.lower(self.alpha), self.strict_bound) - self.strict_floor
         if lead <= 0 or self._ruled_out or space.judge.equal_length or not space.objective.length_control:
             return False
         much_longer = self.evidence.length_ratio > doubts.MUCH_LONGER
@@ -132,7 +134,8 @@ class Look:
             return "length_unclear"
         if self.strict_bound > self.floor:
             return "noisy_judge"
-        if self.credited.lower(self.alpha) > self.floor:
+        has_credit = self.credited.value > min(self.raw.value, self.controlled.value)
+        if has_credit and self.credited.lower(self.alpha) > self.floor:
             return "only_with_credit"
         return self._unproven
 

@@ -76,7 +76,7 @@ def _doubt(look: Look) -> str:
             f"{longer}, and it holds only at full length: with both cut to equal length it wins "
             f"{look.cut.raw.value:.0%}, which does not rule out a gain from length alone."
         )
-    if look.for_savings or look.controlled.lower(look.alpha) > look.floor:
+    if look.controlled.lower(look.alpha) > look.floor:
         return f"{longer}, and it holds only with credit for being shorter, which may be a real loss."
     credit = "shorter and cheaper" if length_shift(look.pairs) < 0 else "cheaper"
     return f"It holds only with credit for being {credit}. To test for a saving, set objective.goal: cheaper."

@@ -197,3 +197,25 @@ def test_a_judge_that_cannot_tell_does_not_show_no_worse():
     assert (tested.decision, "changed its verdict" in tested.reason) == ("needs_review", True)
     mostly_identical = [replace(TIE, cost=0.5, stage="identical")] * 195 + always_first[:5]
     assert on(mostly_identical, objective=CHEAPER).decision == "confirmed"
+
+
+SCORED = st.builds(
+    replace,
+    st.sampled_from([WIN, TIE, LOSS]),
+    stage=st.sampled_from(["gate", "must", "judge"]),
+    length=st.integers(0, 5000),
+    baseline_length=st.integers(0, 5000),
+    cost=st.sampled_from([0, 0.5, 1, 30]),
+    baseline_cost=st.sampled_from([0, 1]),
+)
+
+
+@given(st.lists(SCORED, min_size=2, max_size=25), st.sampled_from([UNREAD, UNANSWERED]), st.booleans())
+def test_any_pairs_give_a_result_that_agrees_with_its_own_figures(pairs, missing, cheaper):
+    tested = on([*pairs, missing], cut=[*pairs, missing], objective=CHEAPER if cheaper else {})
+    holdout = tested.holdout
+    assert 0 <= holdout.win_rate <= 1
+    assert holdout.interval[0] <= holdout.objective <= holdout.interval[1]
+    assert holdout.strict_bound <= min(holdout.raw_win_rate, holdout.win_rate) + 1e-9
+    assert tested.decision != "confirmed" or holdout.strict_bound > holdout.floor
+    assert (tested.decision == "inconclusive") == (holdout.rows_to_settle is not None)
