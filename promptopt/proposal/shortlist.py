@@ -1,0 +1,103 @@
+"""The candidates that might be the best, and which of them is most telling to judge next."""
+
+from collections.abc import Iterable
+from functools import cached_property
+
+import numpy as np
+
+from promptopt.proposal.goal import worth
+from promptopt.records import Choices
+from promptopt.spec.space import Objective
+from promptopt.stats.pooled import Pooled
+from promptopt.stats.pooled_surface import Floats, Ints
+
+CLIMBS = 48
+SWEEPS = 2
+NEIGHBOURS = 32
+TRIED = 12
+FUTURES = 192
+NUDGE = 1e-4
+
+
+class Shortlist:
+    """A pure function of the model and the generator's seed. Entry 0 is the baseline."""
+
+    def __init__(self, model: Pooled, objective: Objective, rng: np.random.Generator) -> None:
+        self.model = model
+        self._objective = objective
+        tried = model.design.choices
+        tried = tried[np.argsort(-worth(objective, model.forecast(tried)), kind="stable")[:TRIED]]
+        peaks = self._climb(tried, rng)
+        best = peaks[np.argmax(worth(objective, model.forecast(peaks)))]
+        points = np.vstack([model.design.choices[0], tried, peaks, self._neighbours(best, rng)])
+        self.choices: list[Choices] = list(dict.fromkeys(map(tuple, points.tolist())))
+        self._hot = model.design.one_hot(np.array(self.choices, dtype=np.intp))
+        self.forecast = model.forecast(np.array(self.choices, dtype=np.intp))
+        self.covariance = model.quality.covariance(self._hot)
+        root = np.linalg.cholesky(self.covariance + 1e-10 * np.eye(len(self.choices)))
+        errors = rng.standard_normal((FUTURES // 2, len(root))) @ root.T
+        self._edges = self.forecast.edge + np.vstack([errors, -errors])
+        self.futures = self._worth_at(self._edges)
+        """Each candidate's worth (columns) in draws from the posterior (rows)."""
+        self.worth = self.futures.mean(axis=0)
+
+    def _worth_at(self, edges: Floats) -> Floats:
+        return worth(self._objective, self.forecast._replace(edge=edges))
+
+    def _climb(self, starts: Ints, rng: np.random.Generator) -> Ints:
+        """Thompson samples, each found by changing one slot at a time. The first few have no noise."""
+        model, design = self.model, self.model.design
+        points = rng.integers(design.sizes, size=(CLIMBS, len(design.sizes)))
+        points[::2] = starts[np.arange(CLIMBS // 2) % len(starts)]
+        boldness = np.linspace(-0.3, 1.5, CLIMBS).clip(0)[:, None]
+        edges = model.quality.option_effects + boldness * model.quality.doubts(CLIMBS, rng)
+        effects = np.stack(np.broadcast_arrays(edges, model.cost.option_effects, model.length.option_effects))
+        hot, every = design.one_hot(points), np.arange(CLIMBS)
+        shared = hot @ design.options.T
+        totals = np.stack([surface.mean(hot) for surface in (model.quality, model.cost, model.length)])
+        totals[0] += ((edges - model.quality.option_effects) * (hot - design.options[0])).sum(axis=1)
+        for slot in list(range(len(design.sizes))) * SWEEPS:
+            shared -= points[:, [slot]] == design.choices[:, slot]
+            options = effects[:, :, design.starts[slot] : design.starts[slot + 1]].copy()
+            options[0] += model.quality.interactions(shared, slot)
+            options += (totals - options[:, every, points[:, slot]])[:, :, None]
+            points[:, slot] = worth(self._objective, model.forecast_from(*options)).argmax(axis=1)
+            totals = options[:, every, points[:, slot]]
+            shared += points[:, [slot]] == design.choices[:, slot]
+        return points
+
+    def _neighbours(self, point: Ints, rng: np.random.Generator) -> Ints:
+        design = self.model.design
+        options = rng.permutation(design.starts[-1])[:NEIGHBOURS]
+        slots = np.searchsorted(design.starts, options, side="right") - 1
+        points = np.tile(point, (len(options), 1))
+        points[np.arange(len(options)), slots] = options - design.starts[slots]
+        return points
+
+    def ranked(self) -> list[int]:
+        return np.argsort(-self.worth, kind="stable").tolist()  # type: ignore[no-any-return]
+
+    @property
+    def regret(self) -> float:
+        """What knowing the truth would add to the worth of the pick."""
+        return float(self.futures.max(axis=1).mean() - self.worth.max())
+
+    @cached_property
+    def _contrasts(self) -> Floats:
+        """Each contender's worth against the field's, as a linear function of the edges."""
+        chances = np.bincount(self.futures.argmax(axis=1), minlength=len(self.choices)) / FUTURES
+        slopes = (self._worth_at(self._edges + NUDGE) - self.futures).mean(axis=0) / NUDGE
+        return (np.sqrt(chances)[:, None] * (np.diag(slopes) - chances * slopes))[chances > 0]
+
+    def most_telling(self, pairs: int, pending: Iterable[tuple[Choices, int]]) -> list[Choices]:
+        """Candidates by how well `pairs` more would separate the contenders, given the trials not yet in."""
+        noise = self.model.quality.scales.noise
+        places = {choices: place for place, choices in enumerate(self.choices)}
+        known = [(places[choices], noise / count) for choices, count in pending if choices in places]
+        covariance = self.covariance
+        if known:
+            where, noises = map(list, zip(*known, strict=True))
+            seen = covariance[where]
+            covariance = covariance - seen.T @ np.linalg.solve(seen[:, where] + np.diag(noises), seen)
+        telling = ((self._contrasts @ covariance) ** 2).sum(axis=0) / (covariance.diagonal() + noise / pairs)
+        return [self.choices[place] for place in np.argsort(-telling, kind="stable")]
