@@ -32,6 +32,11 @@ async def pairs_to_label(
     rows = _never_held_out(task)
     async with open_bench(task, target=target, transport=transport) as bench:
         variants = await _variants(bench, rows)
+        if not task.space.target.is_random and all(len(one) == 1 for one in variants.dimensions.values()):
+            raise InputError(
+                f"{task.path or task.space.name} has one prompt, and its target always gives the same answer, "
+                "so there is no pair to label. Add `slots`, a `writer`, or a `target.temperature` above 0."
+            )
         tries = islice(_tries(variants, rows), MOST_TRIES)
         made: dict[str, Anchor] = {}
         failure: PromptoptError | None = None
