@@ -1,7 +1,6 @@
 """The one bridge from blocking callers to async code."""
 
 import asyncio
-import contextlib
 import functools
 import os
 import threading
@@ -59,16 +58,11 @@ async def cancel(tasks: Iterable["asyncio.Future[Any]"]) -> None:
     running = list(tasks)
     for task in running:
         task.cancel()
-    with contextlib.suppress(asyncio.CancelledError):
-        await asyncio.gather(*running, return_exceptions=True)
+    await asyncio.gather(*running, return_exceptions=True)
 
 
 async def together(work: Iterable[Awaitable[T]]) -> list[T]:
     """Await all of the work, then raise its first error: a call in flight is paid for, so it may finish."""
-    outcomes = await asyncio.gather(*work, return_exceptions=True)
-    results = []
-    for outcome in outcomes:
-        if isinstance(outcome, BaseException):
-            raise outcome
-        results.append(outcome)
-    return results
+    tasks = [asyncio.ensure_future(part) for part in work]
+    await asyncio.gather(*tasks, return_exceptions=True)
+    return [task.result() for task in tasks]
