@@ -41,6 +41,7 @@ class Trials:
         self._missing: Counter[str] = Counter()
         self._steps, self._scorer, self._purse, self._reviser = steps, scorer, purse, reviser
         self._pending: deque[tuple[Proposal, asyncio.Task[Scored]]] = deque()
+        self._trial_size = PAIRS_A_STEP
         self._refused: BudgetSpent | None = None
 
     async def run(self, closing_step: str) -> str:
@@ -102,10 +103,11 @@ class Trials:
         return sum(len(proposal.draws) for proposal, _ in self._pending)
 
     def _limit(self) -> str | None:
-        return self._purse.limit_for(self._pairs_in_flight + PAIRS_A_STEP)
+        return self._purse.limit_for(self._pairs_in_flight + self._trial_size)
 
     def _launch(self, proposal: Proposal) -> None:
         self.planner.expect(proposal)
+        self._trial_size = len(proposal.draws)
         self._purse.keep_back(self._pairs_in_flight + len(proposal.draws))
         scoring = self._scorer.score(
             _step(proposal.number),
