@@ -41,6 +41,11 @@ def examples_of(table: Table, space: Space) -> tuple[tuple[Example, ...], list[s
     for name in used:
         empty = [number for number, row in rows if not row[name].strip()]
         if empty and name not in _placeholders(space):
+            if len(empty) == len(rows):
+                raise InputError(
+                    f"{table.name}: the column {quoted(name)} is empty in every row. Fill it, or take it out "
+                    f"of `{dotted(used[name])}`. A formula has no value until a spreadsheet program saves it."
+                )
             notes.append(f"{table.counted(empty)} with nothing in {quoted(name)}.")
     _tidy_placeholders(table, rows, space)
     _check_expectations(table, rows, space)

@@ -41,6 +41,8 @@ def lines_of(stream: TextIO, path: Path) -> Iterator[str]:
     number = 0
     while line := stream.readline(limits.LINE_CHARACTERS + 1):
         number += 1
+        if number > limits.LINES:
+            raise limits.past_limit(path, limits.LINES, "lines")
         if len(line) > limits.LINE_CHARACTERS:
             where = f"{path}, line {number},"
             raise limits.past_limit(where, limits.LINE_CHARACTERS, "characters a line", "Shorten it.")

@@ -125,10 +125,16 @@ def _check_size(text: str, where: object) -> None:
 
 def _syntax_error(error: yaml.MarkedYAMLError, text: str, where: object) -> InputError:
     """The line itself is left out, as a config file may hold a secret."""
+    if "nesting depth" in str(error.problem):
+        return limits.too_deep(where)
     number = error.problem_mark.line if error.problem_mark else 0
-    line = "".join(text.split("\n")[number : number + 1])
+    previous, line, *_ = ["", *text.split("\n"), "", ""][number:]
     if re.match(r" *\t", line):
         fix = "Indent with spaces, not tabs."
+    elif "\xa0" in previous + line:
+        fix = "Replace the no-break space here, or on the line before, with an ordinary one."
+    elif line.startswith("```"):
+        fix = "Delete the code fence."
     elif "escape" in str(error.problem) or "hexdecimal" in str(error.problem):
         fix = "Put single quotes around a text with a backslash."
     elif "another document" in str(error.problem):

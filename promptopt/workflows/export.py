@@ -12,7 +12,8 @@ from promptopt.reporting.configs import ConfigFile
 from promptopt.results import Prompt, Result
 from promptopt.spec.documents import value_at
 from promptopt.spec.names import quoted, suggestion
-from promptopt.spec.redaction import redact, redact_settings
+from promptopt.spec.prompts import is_messages
+from promptopt.spec.redaction import HIDDEN, redact_settings
 from promptopt.spec.space import REGISTRY_PREFIX, Braces, Origin, Target
 from promptopt.store.folder import RunFolder
 from promptopt.workflows.exporting import parts
@@ -156,7 +157,9 @@ def _part_for(
         parts.check_role(role, baseline, winner)
     is_file = isinstance(destination, FileDestination)
     braces = braces or parts.braces_held(existing, winner, origin if is_file else same_form)
-    return Part(role, braces, same_form.appended if same_form else 0)
+    own_turns = existing if same_form and existing and is_messages(existing) else baseline.messages
+    holds_placeholder = any(turn["role"] == "placeholder" for turn in own_turns)
+    return Part(role, braces, same_form.appended if same_form else 0, holds_placeholder)
 
 
 def _placed_settings(
@@ -171,7 +174,7 @@ def _placed_settings(
         if not isinstance(destination, FileDestination) or destination.text_only:
             raise InputError(f"{destination.name} is plain text, which has no key for a setting.")
         value = changed[name]
-        if "***" in str(value) or redact(str(value)) != str(value):
+        if HIDDEN in str(redact_settings({name: value})):
             raise InputError(f"{quoted(name)} holds a secret, which is not stored. Set it by hand.")
         if name == "model" and target:
             value = _in_the_files_naming(value, target.model, destination.holds(key))

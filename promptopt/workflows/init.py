@@ -21,11 +21,11 @@ from promptopt.workflows.starting.space_file import RUBRIC, space_text
 
 Fields = Mapping[str, Any]
 
-DEFAULT_TARGET = "openai/gpt-4o-mini"
+DEFAULT_TARGET = "openai/gpt-5.4-mini"
 JUDGES = {
     "ANTHROPIC_API_KEY": "anthropic/claude-haiku-4-5",
-    "OPENAI_API_KEY": "openai/gpt-4.1-mini",
-    "GEMINI_API_KEY": "gemini/gemini-2.5-flash",
+    "OPENAI_API_KEY": "openai/gpt-5.4-mini",
+    "GEMINI_API_KEY": "gemini/gemini-3.5-flash",
 }
 SET_ENCODING = 'Save it as "CSV UTF-8", or give --encoding, such as cp1252 or cp1251.'
 
@@ -81,7 +81,7 @@ def init(
     _check_families(fields)
     task = load_task(fields)
     write_atomically(out, space_text(_relative_to(out.resolve().parent, fields)))
-    return Started(out, task, [*notes, *_unused_inputs(table, task, start), *task.notes])
+    return Started(out, task, [*notes, *_doubts(table, task, start), *task.notes])
 
 
 def _read(prompt: str, key: str | None) -> tuple[Prompt, str | None]:
@@ -169,7 +169,11 @@ def _relative_to(folder: Path, fields: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _unused_inputs(table: Table, task: Task, start: baseline.Baseline) -> list[str]:
+def _doubts(table: Table, task: Task, start: baseline.Baseline) -> list[str]:
+    if len(table.columns) == 1 and table.columns[0] not in baseline.INPUT_NAMES and start.role != "user":
+        return [
+            f"{quoted(table.columns[0])} is read as the header. If it is an input, add a header above it."
+        ]
     unused = [name for name in baseline.INPUT_NAMES if name in table.columns and name not in task.columns]
     if not unused or start.role != "user":
         return []

@@ -20,7 +20,9 @@ def with_value(text: str, key: KeyPath, value: Any) -> Iterator[str]:
     document = tomlkit.parse(text)
     parent: Any = reduce(getitem, key[:-1], document)
     old = parent.get(key[-1]) if isinstance(parent, dict) else parent[key[-1]]
-    for item in _spellings(value, old) if isinstance(value, str) else (value, _inline(value)):
+    # A value that stays on its own line keeps that line's place and comment.
+    forms = (value, _inline(value)) if old is None else (_inline(value), value)
+    for item in _spellings(value, old) if isinstance(value, str) else forms:
         document = tomlkit.parse(text)
         parent = reduce(getitem, key[:-1], document)
         parent[key[-1]] = item
@@ -78,5 +80,5 @@ def _inline(value: Any) -> Any:
     if isinstance(value, list):
         array = tomlkit.array()
         array.extend(map(_inline, value))
-        return array
+        return array.multiline(any(isinstance(item, dict) for item in value))
     return value

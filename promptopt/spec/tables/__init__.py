@@ -1,7 +1,7 @@
 """Tables of inputs or anchors, with every cell as text."""
 
+import zipfile
 from collections.abc import Collection, Iterable, Mapping
-from pathlib import Path
 from typing import Any
 
 from promptopt.errors import InputError
@@ -34,7 +34,7 @@ def table_of(rows: Any, wanted: Collection[str] = ()) -> Table:
 
 
 def _records(file: DataFile, wanted: Collection[str], encoding_fix: str) -> tuple[str, Records]:
-    path: Path = file.path
+    path = file.path
     suffix = path.suffix.lower()
     if suffix in JSON_LINES:
         return "line", json_rows.line_records(file, encoding_fix)
@@ -44,6 +44,8 @@ def _records(file: DataFile, wanted: Collection[str], encoding_fix: str) -> tupl
         return "row", workbook.records(file, wanted)
     if suffix in (".parquet", ".pq"):
         return "row", frames.parquet_records(path)
+    if zipfile.is_zipfile(path):
+        raise InputError(f"{path} is an archive or a workbook. Unpack it, or save it as .xlsx.")
     if suffix in DELIMITED or file.separator:
         return "line", delimited.records(file, wanted, encoding_fix)
     raise InputError(

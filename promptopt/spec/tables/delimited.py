@@ -24,8 +24,9 @@ def records(file: DataFile, wanted: Collection[str], encoding_fix: str) -> Recor
     csv.field_size_limit(max(csv.field_size_limit(), limits.CELL_CHARACTERS))
     with open_text(file.path, file.encoding, encoding_fix) as stream:
         head = stream.read(HEAD_CHARACTERS).removeprefix("\ufeff")
-        if "\0" in head or head.startswith("PK\x03\x04"):
-            raise InputError(f"{file.path} is not plain text. If it is a workbook, name it .xlsx.")
+        if "\0" in head:
+            line = head.count("\n", 0, head.index("\0")) + 1
+            raise InputError(f"{file.path}, line {line}: a NUL character is not text. {encoding_fix}")
         separator, header_row, padded = _layout(head, file, wanted)
         stream.seek(0)
         lines = _cells(lines_of(stream, file.path), separator, padded, header_row, file)

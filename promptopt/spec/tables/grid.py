@@ -10,6 +10,8 @@ from promptopt.spec.names import loosely, quoted
 
 Line = tuple[int, list[str]]
 
+CODE_FENCE = "```"
+"""It ends a table that was copied from a chat."""
 HEAD = 50
 """The header is looked for in this many rows."""
 
@@ -52,7 +54,7 @@ def named_rows(
             header, columns = cells, _columns(cells, wanted, f"{where} {number}")
             end = max(columns.values(), default=0) + 1
             yield number, dict.fromkeys(columns, "")
-        elif columns and cells != header:
+        elif columns and any(cells) and cells not in (header, [CODE_FENCE]):
             if spill_fix and len(cells) > len(header) and _width(cells[end:]):
                 counts = f"{len(cells)} cells, but the header has {len(header)}"
                 raise InputError(f"{where} {number} has {counts}. {spill_fix}")

@@ -57,6 +57,7 @@ def collect(name: str, unit: str, records: Records, wanted: Collection[str]) -> 
         row = {column: record[key] for key, column in layouts[keys]}
         if any(map(str.strip, row.values())):
             table.rows.append((number, row))
+    check_counts(name, len(table.rows), len(table.rows) * len(columns))
     table.columns.extend(columns)
     return table
 
@@ -67,7 +68,7 @@ def _within_limits(table: Table, records: Records) -> Iterator[tuple[int, dict[A
         if not isinstance(record, dict | Mapping):
             raise InputError(f'{table.where(number)}: a row must name its columns, as {{"input": "…"}} does.')
         try:
-            row = {key: value if _is_clean(value) else cell_text(value) for key, value in record.items()}
+            row = {key: cell_text(value) for key, value in record.items()}
         except RecursionError:
             raise limits.too_deep(table.where(number)) from None
         size = sum(map(len, row.values()))
@@ -92,14 +93,13 @@ def cell_too_long(where: str) -> InputError:
     return limits.past_limit(f"{where}: a cell", limits.CELL_CHARACTERS, "characters", fix)
 
 
-def _is_clean(value: Any) -> bool:
-    return type(value) is str and value.isascii()
-
-
 def cell_text(value: Any) -> str:
+    """A list or a mapping becomes JSON. One nested past the limit raises RecursionError."""
+    if type(value) is str and value.isascii():
+        return value
     if isinstance(value, str):
         # A log that was cut in the middle of an emoji holds a character that cannot be stored or sent.
-        return HALF_CHARACTER.sub("\ufffd", value)
+        return HALF_CHARACTER.sub("\ufffd", str(value))
     if isinstance(value, Spelled):
         return value.text
     if value is None or (isinstance(value, float) and value != value):

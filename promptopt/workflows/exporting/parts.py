@@ -23,6 +23,8 @@ class Part:
     """One message's text, or else all the messages."""
     braces: Braces
     appended: int = 0
+    holds_placeholder: bool = True
+    """False when the application puts in the earlier turns by itself."""
 
     def of(self, prompt: Prompt) -> prompts.Prompt:
         """As the destination writes it."""
@@ -58,7 +60,8 @@ class Part:
 
     def _held(self, messages: list[Message]) -> list[int]:
         if self.role is None:
-            return list(range(len(messages) - self.appended))
+            own_turns = enumerate(messages[: len(messages) - self.appended])
+            return [at for at, turn in own_turns if self.holds_placeholder or turn["role"] != "placeholder"]
         own = [index for index, turn in enumerate(messages) if turn["role"] == self.role]
         # Earlier user turns are worked examples.
         return own[-1:] if self.role == "user" else own[:1]
