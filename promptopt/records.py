@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 Message = dict[str, str]
@@ -40,6 +40,8 @@ class Candidate:
     """The target's fields that differ from the baseline's."""
     shown: frozenset[str] = frozenset()
     """Ids of the rows that it holds as worked examples, and so is never scored on."""
+    secret_settings: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    """The real values of the settings that hold a key. Only the call itself may use them."""
 
     @property
     def id(self) -> str:

@@ -4,13 +4,17 @@ import random
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import chain
 from typing import Any, Self
 
 from promptopt.records import Candidate, Choices, Example, Message
+from promptopt.spec.redaction import redact_settings
 from promptopt.spec.space import Model, Space, Target, Turn
-from promptopt.spec.template import VARIABLE, fill, render
+from promptopt.spec.template import fill, render, variables
 
 MODEL, EXAMPLES = "target.model", "worked examples"
+CONNECTION = ("api_key", "api_version", "extra_headers", "organization", "custom_llm_provider")
+"""Request parameters that say how a provider is reached."""
 
 
 @dataclass(frozen=True)
@@ -25,7 +29,9 @@ class Variants:
         if space.examples is None:
             return cls(space)
         # A row that looks like a template would be rendered again by the user's own code.
-        plain = [row for row in search_rows if not any(map(VARIABLE.search, row.values.values()))]
+        asked = (turn.content for turn in space.prompt if turn.role == "user")
+        used = variables(space.examples.answer, *asked, *chain(*space.slots.values()))
+        plain = [row for row in search_rows if not variables(*(row.values.get(name, "") for name in used))]
         rng = random.Random(space.seed)
         sets = (
             tuple(rng.sample(plain, count))
@@ -71,7 +77,10 @@ class Variants:
         messages = self._with_examples(messages, self.example_sets[picked.get(EXAMPLES, 0)])
         # Some providers reject an empty message.
         kept = tuple(message for message in messages if message["content"].strip())
-        return Candidate(kept, labels, self._settings(picked), self.shown(choices))
+        settings = self._settings(picked)
+        public = redact_settings(settings) if settings else settings
+        secret = {name: value for name, value in settings.items() if value != public[name]}
+        return Candidate(kept, labels, public, self.shown(choices), secret)
 
     @cached_property
     def _varied(self) -> dict[str, list[Any]]:
@@ -89,6 +98,8 @@ class Variants:
             # These describe one model, so they must not carry over to another.
             own = {name for name in ("api_base", "family", "price") if getattr(self.space.target, name)}
             settings = other.model_dump(mode="json", include=other.model_fields_set | own)
+            if (portable := _portable(self.space.target.params)) != self.space.target.params:
+                settings.setdefault("params", portable)
         for name, values in self._varied.items():
             if index := picked[f"target.{name}"]:
                 if name in Model.model_fields:
@@ -108,8 +119,14 @@ class Variants:
         return [*messages[:start], *turns, *messages[start:]]
 
 
+def _portable(params: dict[str, Any]) -> dict[str, Any]:
+    """Without the keys and connection settings, which must not reach another model's provider."""
+    public = redact_settings(params)
+    return {name: value for name, value in params.items() if name not in CONNECTION and public[name] == value}
+
+
 def target_for(target: Target, candidate: Candidate) -> Target:
     """The model that serves a candidate."""
     if not candidate.settings:
         return target
-    return Target.model_validate({**target.model_dump(), **candidate.settings})
+    return Target.model_validate({**target.model_dump(), **candidate.settings, **candidate.secret_settings})

@@ -2,9 +2,10 @@
 
 import json
 import random
+from pathlib import Path
 
 import promptopt
-from benchmarks.simulation.world import QUESTION, SHOWN_ANSWERS, Outcome, World, text_of
+from benchmarks.simulation.world import PRICE, QUESTION, SHOWN_ANSWERS, Outcome, World, text_of
 from promptopt.models.request import Reply
 from promptopt.records import digest
 from promptopt.store.folder import RunFolder
@@ -65,6 +66,14 @@ def test_another_model_wins_and_inherits_no_address_key_or_price():
     }
 
 
+def test_a_winning_models_key_is_sent_and_never_stored():
+    key = "second-models-own-key-77"
+    other = {"model": "openai/other", "family": "o", "params": {"api_key": key}, "price": PRICE}
+    result, _ = search(lambda request: request.model.params.get("api_key") == key, models=[other])
+    assert result.decision == "confirmed"
+    assert not [path for path in Path().rglob("*") if path.is_file() and key.encode() in path.read_bytes()]
+
+
 def test_temperature_and_other_parameters_are_searched_together():
     result, asked = search(
         lambda request: (request.model.temperature == 0.7) + (request.model.params.get("top_p") == 0.5),
@@ -80,7 +89,7 @@ def test_a_conversation_keeps_its_turns_after_the_worked_examples():
     earlier = [{"role": "user", "content": "Hi {{question}}"}, {"role": "assistant", "content": "Hello."}]
     rows = [{**row, "history": json.dumps(earlier), "reference": "Yes."} for row in WORLD.rows()]
     result, asked = search(
-        lambda request: "Be kind." in request.messages[0]["content"],
+        lambda request: ("Be kind." in request.messages[0]["content"]) + (len(request.messages) > 4),
         rows=rows,
         prompt=[
             {"role": "system", "content": "{{tone}}"},
