@@ -13,8 +13,7 @@ from promptopt.models.dspy_engine import chat_form, dspy, response_of
 from promptopt.models.request import Reply, Request
 from promptopt.records import digest
 from promptopt.spec.space import Target
-
-_CONNECTION = ("api_key", "api_version", "extra_headers", "organization", "custom_llm_provider")
+from promptopt.spec.variants import CONNECTION
 
 
 class Stopped(BaseException):
@@ -36,7 +35,7 @@ def target_fields(lm: Any, stated: Mapping[str, Any]) -> dict[str, Any]:
         "temperature": given.get("temperature"),
         "max_tokens": given.get("max_tokens") or given.get("max_completion_tokens"),
         **stated,
-        "params": {name: given[name] for name in _CONNECTION if name in given} | stated.get("params", {}),
+        "params": {name: given[name] for name in CONNECTION if name in given} | stated.get("params", {}),
     }
 
 

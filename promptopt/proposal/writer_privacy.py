@@ -12,6 +12,7 @@ COPIED_WORDS = 5
 """This many words in a row are a copy. Two characters of a script without spaces make a word."""
 _SHORT_CELL_WORDS = 4
 _RARE_CELL_SHARE = 0.05
+_NOT_NAMES = ("english", "markdown", "json", "python", "javascript", "latex")
 
 _UNSPACED = regex.compile(f"[{UNSPACED}]")
 _IDENTIFIER = regex.compile(r"(?<![\w.+-])[\w.+-]+@[\w-]+(?:\.[\w-]+)+|\d{4,}|\b(?=\w*\d\d)[A-Za-z]\w+")
@@ -27,7 +28,7 @@ class RowText:
     def __init__(self, rows: Sequence[Mapping[str, str]], own_text: str) -> None:
         self._cells = list({cell for row in rows for cell in row.values()})
         self._own_phrases = set(_phrases(own_text))
-        self._own_words = set(_folded(own_text))
+        self._own_words = {*_folded(own_text), *_NOT_NAMES}
         self._own_identifiers = set(_IDENTIFIER.findall(own_text.casefold()))
         self._short_cells = {cell for cell in _rare_short_cells(rows) if not _holds(_folded(own_text), cell)}
         text = "\n".join(self._cells)

@@ -35,7 +35,7 @@ def optimize(lm, judge, examples, endpoint):
             sent.append(request)
             return Reply(handler(request.messages), 10, 10)
 
-        keys = {"judge": judge, "budget": {"calls": 900}, "writer": {"options": 1}, **keys}
+        keys = {"judge": judge, "budget": {"calls": 450}, "writer": {"options": 1}, **keys}
         return promptopt.Optimizer(transport=transport, track=False, **keys).compile(
             program, trainset=examples
         )
@@ -48,7 +48,7 @@ def test_two_predictors_are_compiled_saved_and_loaded_by_plain_dspy(
     lm, judge, program, examples, endpoint, source, cli
 ):
     before = instructions(program)
-    optimizer = promptopt.Optimizer(judge=judge, budget={"calls": 1200}, writer={"options": 1}, track=False)
+    optimizer = promptopt.Optimizer(judge=judge, budget={"calls": 750}, writer={"options": 1}, track=False)
     compiled = optimizer.compile(program, trainset=examples[:50], valset=examples[50:])
 
     result = compiled.promptopt_result
@@ -57,7 +57,7 @@ def test_two_predictors_are_compiled_saved_and_loaded_by_plain_dspy(
     assert "Find the date." in instructions(compiled)[0]
     assert "Cite the source." in instructions(compiled)[1]
     assert instructions(program) == before
-    assert endpoint.calls == result.spent.calls <= 1200
+    assert endpoint.calls == result.spent.calls <= 750
     assert not lm.history
     stored = b"".join(path.read_bytes() for path in Path("runs").rglob("*") if path.is_file())
     assert lm.kwargs["api_key"].encode() not in stored
