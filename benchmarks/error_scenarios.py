@@ -13,7 +13,6 @@ Slots = Callable[[random.Random], Sequence[Sequence[Option]]]
 
 SMALL = {"budget": {"calls": 800}}
 FREE_TO_PAD = {"cost_weight": 0}
-MARGIN = 0.1
 
 
 @dataclass(frozen=True)
@@ -60,7 +59,12 @@ def _mixed_effects(rng: random.Random) -> list[list[Option]]:
 _PADDING = each_slot(Option(length=1.15), Option(length=1.3), Option(length=1.5))
 _SLIGHT_PADDING = each_slot(Option(length=1.05), Option(length=1.1), slots=2)
 _NO_CHANGE = each_slot(Option(), Option(), Option())
-_CHEAPER = {"objective": {"goal": "cheaper", "margin": MARGIN}, "budget": {"calls": 2000}}
+_GAINS = each_slot(winning(0.63), Option(), winning(0.45))
+_PAST_MARGIN = each_slot(winning(0.39, 0.85), winning(0.39, 0.5), slots=1)
+_AS_GOOD = each_slot(winning(0.5, 0.8), winning(0.3, 0.5), slots=1)
+_BIASED = {"row_count": 400, "judge_accuracy": 0.9}
+_FAIR = {**_BIASED, "length_bias": 0.0}
+_CHEAPER = {"objective": {"goal": "cheaper", "margin": 0.1}, "budget": {"calls": 4000}}
 _LARGE = {"budget": {"calls": 4000}}
 
 SEARCHES = {
@@ -87,21 +91,16 @@ SEARCHES = {
         _PADDING,
         space={"objective": {**FREE_TO_PAD, "length_control": False}},
     ),
-    "real_gains": Scenario(
-        "Each slot has one option worth 13 points", each_slot(winning(0.63), Option(), winning(0.45))
+    "real_gains": Scenario("Each slot has one option worth 13 points", _GAINS),
+    "real_gains_2000": Scenario(
+        "The same, with 200 rows and 2,000 calls", _GAINS, {"row_count": 200}, {"budget": {"calls": 2000}}
     ),
     "cheaper_past_margin": Scenario(
-        "Goal cheaper: shorter prompts that lose 11 points, margin 10",
-        each_slot(winning(0.39, 0.85), winning(0.39, 0.5), slots=1),
-        {"row_count": 200},
-        _CHEAPER,
+        "Cheaper: shorter prompts lose 11 points", _PAST_MARGIN, _BIASED, _CHEAPER
     ),
-    "cheaper_no_worse": Scenario(
-        "Goal cheaper: a prompt that is 15% shorter and as good",
-        each_slot(winning(0.5, 0.85), winning(0.3, 0.5), slots=1),
-        {"row_count": 200, "judge_accuracy": 0.9},
-        _CHEAPER,
-    ),
+    "cheaper_past_margin_fair": Scenario("The same, judge blind to length", _PAST_MARGIN, _FAIR, _CHEAPER),
+    "cheaper_no_worse": Scenario("Cheaper: one shorter prompt is as good", _AS_GOOD, _BIASED, _CHEAPER),
+    "cheaper_no_worse_fair": Scenario("The same, judge blind to length", _AS_GOOD, _FAIR, _CHEAPER),
     "power": Scenario("Mixed effects, 300 rows, 4,000 calls", _mixed_effects, {"row_count": 300}, _LARGE),
 }
 

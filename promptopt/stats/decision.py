@@ -99,11 +99,18 @@ class Look:
     def controlled(self) -> Rate:
         return self._charged(self.evidence, self.evidence.controlled, credit=False)
 
+    @property
+    def strict(self) -> Rate:
+        return min(self.controlled, self.raw, key=lambda rate: rate.value)
+
+    @property
+    def leads_strictly(self) -> bool:
+        return self.strict.value > self.strict_floor
+
     @cached_property
     def strict_bound(self) -> float:
         """Length control may lower the bound, and never raise it."""
-        bound = self.controlled.lower(self.alpha)
-        return min(bound, self.raw.lower(self.alpha)) if self.raw.value < self.controlled.value else bound
+        return min(self.controlled.lower(self.alpha), self.strict.lower(self.alpha))
 
     @cached_property
     def equal_length_bound(self) -> float | None:
@@ -134,8 +141,7 @@ class Look:
             return "length_unclear"
         if self.strict_bound > self.floor:
             return "noisy_judge"
-        has_credit = self.credited.value > min(self.raw.value, self.controlled.value)
-        if has_credit and self.credited.lower(self.alpha) > self.floor:
+        if self.credited.value > self.strict.value and self.credited.lower(self.alpha) > self.floor:
             return "only_with_credit"
         return self._unproven
 
@@ -150,10 +156,7 @@ class Look:
         """About how many more rows would show the present lead four times in five."""
         if self.finding != "within_noise":
             return None
-        strict = min(self.raw, self.controlled, key=lambda rate: rate.value)
-        rate, floor = strict, self.strict_floor
-        if strict.value <= floor:
-            rate, floor = self.credited, self.floor
+        rate, floor = (self.strict, self.strict_floor) if self.leads_strictly else (self.credited, self.floor)
         growth = (margin_for_power(self.alpha) * float(rate.lows.std()) / (rate.value - floor)) ** 2
         more = self.evidence.rows * min(max(growth - 1, 0.5), 1e4)
         return math.ceil(float(f"{more:.2g}"))

@@ -25,9 +25,10 @@ def explain(look: Look, saving_per_thousand: float | None) -> str:
             )
         case "within_noise":
             lead = "It may be cheaper and no worse" if look.for_savings else "It is ahead"
+            caveat = "" if look.leads_strictly else ", though at best as a result that needs review"
             return (
                 f"{_scores(look)} {lead}, but within noise. "
-                f"About {look.rows_to_settle:,} more held-out rows would settle it."
+                f"About {look.rows_to_settle:,} more held-out rows would settle it{caveat}."
             )
         case "behind":
             return f"{_scores(look)} {_shortfall(look)}, so keep the baseline."
