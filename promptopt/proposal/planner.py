@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from itertools import islice, product
 
 import numpy as np
+from optuna.samplers import BaseSampler
 
 from promptopt.proposal import standings
 from promptopt.proposal.evidence import Tally
@@ -41,8 +42,8 @@ class Planner:
         self._space = space = variants.space
         self._schedule = Schedule(variants, rows)
         self._pooled = PooledSampler(self._schedule, self._trial_size)
-        sampler = self._pooled if space.sampler == "pooled" else named_sampler(space.sampler, space.seed)
-        self._study = Study(variants, sampler)
+        self._tickets_used = 0
+        self._study = Study(variants, self._sampler())
         self._asked: tuple[int, Choices] | None = None
         self._tickets: dict[int, int] = {}
         self._prompts: dict[Choices, Prompt] = {}
@@ -50,6 +51,11 @@ class Planner:
         self._settles_from = SETTLING_PAIRS
         most = max(PAIRS_IN_FLIGHT, 1.5 * space.target.concurrency, 1.5 * space.judge.concurrency)
         self.lag = max(math.ceil(min(most, pairs * BUDGET_IN_FLIGHT) / self._trial_size()), 2)
+
+    def _sampler(self) -> BaseSampler:
+        if self._space.sampler == "pooled":
+            return self._pooled
+        return named_sampler(self._space.sampler, self._space.seed + self._tickets_used)
 
     def _trial_size(self) -> int:
         least = POOLED_TRIAL if self._space.sampler == "pooled" else OTHER_TRIAL
@@ -89,6 +95,7 @@ class Planner:
             ticket, _ = self._study.ask(proposal.choices)
         self._asked = None
         self._tickets[proposal.number] = ticket
+        self._tickets_used = ticket + 1
         self._schedule.book(proposal)
         self._pooled.expect(proposal)
 
@@ -110,13 +117,14 @@ class Planner:
 
     def grow(self, variants: Variants) -> None:
         """Takes more options in the same dimensions."""
-        if variants.dimensions == self._schedule.variants.dimensions:
-            return
-        self._schedule.variants = variants
-        self._study.grow(variants)
-        self._pooled.refit()
-        self._latest = None
-        self._settles_from = self._schedule.pairs + SETTLING_PAIRS
+        # A proposal that was never expected is dropped, as a resume would not have asked for it.
+        self._asked = None
+        self._study = self._study.grown(variants, self._sampler(), self._tickets_used)
+        if variants.dimensions != self._schedule.variants.dimensions:
+            self._schedule.variants = variants
+            self._pooled.refit()
+            self._latest = None
+            self._settles_from = self._schedule.pairs + SETTLING_PAIRS
 
     def settled(self) -> bool:
         """Whether more calls are unlikely to pay."""
@@ -149,10 +157,7 @@ class Planner:
 
     def _prompt(self, choices: Choices) -> Prompt:
         if choices not in self._prompts:
-            made = self._schedule.variants.candidate(choices)
-            self._prompts[choices] = Prompt(
-                id=made.id, slots=dict(made.slots), messages=list(made.messages), settings=dict(made.settings)
-            )
+            self._prompts[choices] = Prompt.of(self._schedule.variants.candidate(choices))
         return self._prompts[choices]
 
     def trials(self) -> list[Trial]:

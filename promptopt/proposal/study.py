@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import optuna
 from optuna.distributions import BaseDistribution, CategoricalDistribution
 from optuna.samplers import BaseSampler
-from optuna.trial import TrialState
+from optuna.trial import FrozenTrial, TrialState
 
 from promptopt.records import Choices
 from promptopt.spec.variants import Variants
@@ -52,13 +52,9 @@ class Study:
     """Ask and tell in terms of `Choices`. A ticket is Optuna's number for a trial."""
 
     def __init__(self, variants: Variants, sampler: BaseSampler) -> None:
-        self._sampler = sampler
-        self._start(variants)
-
-    def _start(self, variants: Variants) -> None:
         self._distributions = distributions_of(variants)
         with quietly():
-            self._study = optuna.create_study(direction="maximize", sampler=self._sampler)
+            self._study = optuna.create_study(direction="maximize", sampler=sampler)
 
     def ask(self, wanted: Choices | None = None) -> tuple[int, Choices]:
         if wanted is not None:
@@ -70,16 +66,20 @@ class Study:
     def tell(self, ticket: int, value: float | None) -> None:
         self._study.tell(ticket, value, TrialState.FAIL if value is None else TrialState.COMPLETE)
 
-    def grow(self, variants: Variants) -> None:
-        """A study's choices cannot change, so its trials move to a new one."""
-        trials = self._study.get_trials(deepcopy=False)
-        self._start(variants)
-        self._copy(trials, self._study)
+    def grown(self, variants: Variants, sampler: BaseSampler, tickets: int) -> "Study":
+        """A study's choices cannot change, so its first trials move to a new one."""
+        grown = Study(variants, sampler)
+        grown._copy(self._study.get_trials(deepcopy=False)[:tickets], grown._study)
+        return grown
 
-    def _copy(self, trials: list[optuna.trial.FrozenTrial], study: optuna.Study) -> None:
+    def _copy(self, trials: list[FrozenTrial], study: optuna.Study) -> None:
         study.add_trials(
             optuna.trial.create_trial(
-                state=trial.state, value=trial.value, params=trial.params, distributions=self._distributions
+                state=trial.state,
+                value=trial.value,
+                params=trial.params,
+                distributions=self._distributions,
+                system_attrs=trial.system_attrs,
             )
             for trial in trials
         )
