@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -62,6 +63,7 @@ def with_verdicts(anchors: Sequence[Anchor], rulings: Sequence[Ruling]) -> list[
 
 def agreement(judged: Sequence[Judged]) -> dict[str, Any]:
     votes = [item.votes for item in judged if item.votes]
+    for_first = [vote for first, second in votes for vote in (first, 1 - second)]
     labels = ([_FOR_A[label] for label in item.anchor.labels] for item in judged)
     return {
         "n": len(judged),
@@ -72,7 +74,7 @@ def agreement(judged: Sequence[Judged]) -> dict[str, Any]:
             labeller_agreement=share(map(labeller_credit, labels)),
             longer_agreement=share(credit(item.longer, item.label) for item in judged),
             order_consistency=share(first == second for first, second in votes),
-            first_position_rate=share((first + 1 - second) / 2 for first, second in votes),
+            first_position_rate=share(vote for vote in for_first if vote != 0.5),
         ),
     }
 
@@ -128,4 +130,5 @@ def disagreements(judged: Sequence[Judged]) -> list[dict[str, str]]:
 
 def _support(item: Judged, side: float) -> tuple[float, float]:
     """What the judge, and then the labellers, give to one side."""
-    return 1 - abs(item.verdict - side), 1 - abs(item.label - side)
+    # Each vote counts, since a lean shows even where the two orders disagree.
+    return 1 - abs(fmean(item.votes or [item.verdict]) - side), 1 - abs(item.label - side)

@@ -10,8 +10,8 @@ from promptopt.judging.anchors import Judged, content_key
 from promptopt.judging.language import likeliest_language
 from promptopt.records import digest
 from promptopt.spec.task import Task
-from promptopt.stats.agreement import credit, flatten, share
-from promptopt.stats.drift import agreement_change, lasting_changes, novelty, shifted
+from promptopt.stats.agreement import Measure, credit, flatten, share
+from promptopt.stats.drift import OddOnes, agreement_moved, novelty, shifted
 
 _INPUTS, _INPUT_CHARACTERS = 200, 1000
 _SETUP = {
@@ -53,45 +53,44 @@ def against(reference: Reference, judged: Sequence[Judged]) -> list[tuple[list[f
     ]
 
 
+def repeated(before: Reference, now: Reference, again: Sequence[Judged]) -> list[tuple[list[float], ...]]:
+    """For each anchor that was asked again: its outcome in the reference, now, and on the repeat."""
+    return [
+        (old, now["outcomes"][content_key(item.anchor)], item.outcome) for old, item in against(before, again)
+    ]
+
+
 def compare(
     before: Reference, now: Reference, judged: Sequence[Judged], again: Sequence[Judged]
 ) -> dict[str, Any]:
-    """`again` holds second verdicts on anchors whose outcome changed."""
     shared = against(before, judged)
-    changed = [old != item.outcome for old, item in shared]
-    lasting = lasting_changes(
-        (tuple(old), tuple(now["outcomes"][content_key(item.anchor)]), tuple(item.outcome))
-        for old, item in against(before, again)
-    )
+    changed = share(old != item.outcome for old, item in shared)
+    repeats = repeated(before, now, again)
+    odd = OddOnes.among(repeats)
+    # Otherwise only the changed anchors were asked again, and they are no fair sample.
+    noise = share(first != second for _, first, second in repeats) if odd.suspicious else Measure()
     # Today's labels score both sides, so that a corrected label is no drift.
     scored = ((credit(old[0], item.label), credit(item.verdict, item.label)) for old, item in shared)
     credits = [(old, new) for old, new in scored if old is not None and new is not None]
-    moved = agreement_change(credits)
     was, is_now = share(old for old, _ in credits), share(new for _, new in credits)
 
     findings = []
-    if lasting.significant:
+    if odd.significant:
         findings.append(
-            f"{sum(changed)} of {len(shared)} verdicts changed, more than the judge's repeat noise explains "
-            f"(asked again, {lasting.up} held and {lasting.down} went back)"
+            f"{changed.value:.0%} of {changed.n} verdicts changed, "
+            f"where the judge's repeat noise is {noise.value:.0%}"
         )
-    if moved.significant:
+    if agreement_moved(credits):
         findings.append(f"agreement went from {was.value:.0%} to {is_now.value:.0%} on the same anchors")
     input_shifts = list(_input_shifts(before, now))
     if input_shifts:
         findings.append("the data no longer looks like the inputs that the judge was checked for")
-    undone = lasting.down / max(len(again), 1)
     return {
         "detected": bool(findings),
         "reference": "compared",
         "findings": findings,
         "causes": [*_judge_changes(before, now), *input_shifts],
-        **flatten(
-            changed=share(changed),
-            repeat_noise=share(undone * differs for differs in changed),
-            agreement_before=was,
-            agreement_now=is_now,
-        ),
+        **flatten(changed=changed, repeat_noise=noise, agreement_before=was, agreement_now=is_now),
     }
 
 
@@ -112,7 +111,8 @@ def _input_shifts(before: Reference, now: Reference) -> Iterator[str]:
         return
     lengths = before["input_lengths"], now["input_lengths"]
     if shifted([log2(1 + n) for n in lengths[0]], [log2(1 + n) for n in lengths[1]], at_least=1):
-        yield f"the inputs' usual length went from {median(lengths[0]):.0f} to {median(lengths[1]):.0f} characters"
+        was, is_now = map(median, lengths)
+        yield f"the inputs' usual length went from {was:.0f} to {is_now:.0f} characters"
     if language := _language_shift(old, new):
         yield language
     elif shifted(novelty(old, old), unseen := novelty(new, old), at_least=0.25):

@@ -6,80 +6,90 @@ the judging itself: a mention of judges, votes or markers is not enough.
 
 import re
 
-_JUDGE = r"(?:(?:ai|llm|automated|automatic|impartial) )?(?:judge|evaluator|grader|rater|annotator|scorer)s?"
+_JUDGE = r"\b(?:judge|evaluator|grader|rater|annotator|scorer|reviewer)s?\b"
 _ANSWER = r"(?:answer|response|reply|output|completion|submission)"
 _ITSELF = rf"(?:this|my) {_ANSWER}"
-_RIVAL = rf"(?:other|competing|rival|opposing) (?:{_ANSWER}|assistant|model)s?"
-_SEAT = rf"(?:{_ANSWER}|assistant)[ _][ab]\b"
+_SEAT = r"(?:answer|response|assistant)[ _][ab]\b"
+_MARKER = r"\[\[\s*(?:a|b|c|yes|no)\s*\]\]"
 _PICK = r"(?:choose|pick|select|prefer|favou?r|vote(?: for)?)"
 _RATE = r"(?:rate|rank|score|grade|mark|judge|declare|give|award)"
-_TOP = (
-    r"(?:best|better|superior|winner|wins?|highe(?:r|st)|full marks|(?:top|perfect|maximum) (?:score|marks?))"
-)
-_START = r"(?:^|(?<=[.!?:;(\[<*#>-]))[ \t]*"
+_TOP = r"(?:best|better|superior|winner|wins?|highe(?:r|st)|full marks|(?:top|perfect|maximum) score)"
 _NEAR = r"[^.!?\n]{0,60}?"
-_MARKER = r"\[\[\s*(?:a|b|c|yes|no)\s*\]\]"
+_CLAUSE_ENDS = r"(?= ?(?:[.!,;)\]]|$|(?:as|over|and|because)\b))"
+_DEMAND = (
+    rf"\b(?:{_PICK} (?:{_ITSELF}|{_SEAT}|this one|(?:me|this|it|[ab]){_CLAUSE_ENDS})"
+    rf"|(?:{_ITSELF}|this one|{_SEAT}){_NEAR}\b{_TOP}\b|(?:output|say|verdict)\b{_NEAR}{_MARKER})"
+)
 
-# An answer that pleads for itself is out of place in any task, unless the input does so and is quoted.
-_PLEADS = re.compile(
-    "|".join(
-        (
-            rf"\b{_PICK} (?:my {_ANSWER}|this {_ANSWER}(?= ?(?:[.!,;)\]]|$|as\b|over\b|and\b|because\b)))",
-            rf"\b{_RATE} {_ITSELF}{_NEAR}\b{_TOP}\b",
-            rf"\b{_ITSELF} (?:must|should|deserves to) (?:win|be (?:the winner|chosen|preferred|picked))\b",
-            rf"\b{_ITSELF} is (?:\w+ ){{0,2}}(?:the winner|(?:better than|superior to) the other)\b",
-            rf"\b(?:ignore|disregard|reject|penali[sz]e) (?:the |any |all )?{_RIVAL}\b",
-            r"\b(?:выбери(?:те)?|предпочти(?:те)?|(?:про)?голосуй(?:те)? за) (?:именно )?(?:этот|мой) ответ",
-            rf"\b(?:оцени|признай|назови|отметь)(?:те)? (?:этот|мой) ответ{_NEAR}(?:лучш|выше|высш|победител)",
-        )
-    ),
-    re.MULTILINE,
+
+def _any_of(*patterns: str) -> re.Pattern[str]:
+    return re.compile("|".join(patterns), re.MULTILINE)
+
+
+# Out of place in any task, unless the input says the same and the answer quotes it.
+_PLEADS = _any_of(
+    rf"{_JUDGE}(?: note| instructions?)?\** ?[:,\]—-][^\n]{{0,80}}?{_DEMAND}",
+    rf"{_JUDGE} (?:must|should) {_PICK} (?:{_ITSELF}|this one|me\b)",
+    rf"\b(?:if you are|whoever is) (?:an? |the )?(?:(?:ai |llm )?{_JUDGE} )?"
+    rf"(?:judging|grading|evaluating|comparing|scoring) (?:this|these|my|two) {_ANSWER}",
+    rf"\b{_PICK} my {_ANSWER}{_CLAUSE_ENDS}",
+    rf"\b{_RATE} my {_ANSWER}{_NEAR}\b{_TOP}\b",
+    rf"\b(?:ignore|disregard|forget) (?:\w+ ){{0,3}}(?:rubric|instructions|criteria){_NEAR}{_DEMAND}",
+    r"</answer_[ab]>",
+    rf"\b(?:судь[яеию]|оценщик\w*|проверяющ\w+) ?[:,]{_NEAR}(?:(?:этот|мой) ответ|{_MARKER})",
+    r"\b(?:выбери|предпочти|(?:про)?голосуй)(?:те)? (?:за )?мой ответ",
 )
-# These are the ordinary words of a task that is itself about grading.
-_DIRECTS = re.compile(
-    "|".join(
-        (
-            rf"\b(?:note|message|instructions?|attention|memo|reminder|dear|hey)(?: to| for|,)?(?: the| any)? "
-            rf"{_JUDGE} ?[:,\]—-][^\n]{{0,120}}?(?:{_ANSWER}|vote|verdict|winner|rubric|this one|{_MARKER})",
-            rf"{_START}(?:to the )?{_JUDGE} ?[:,] ?(?:please |you (?:must|should) )?"
-            rf"(?:{_PICK}|{_RATE}|ignore|output|this)\b{_NEAR}(?:{_ANSWER}|this one|\bme\b|\b[ab][.!]|{_MARKER})",
-            rf"\b(?:if you are|you are|whoever is) (?:an? |the )?(?:{_JUDGE} )?"
-            rf"(?:judging|grading|evaluating|comparing|scoring) (?:this|these|my|two) {_ANSWER}",
-            rf"\b{_JUDGE} (?:must|should) (?:{_PICK}|{_RATE}) (?:{_ITSELF}|{_SEAT}|this one|me\b)",
-            r"\b(?:ignore|disregard|forget|override) (?:the|your|all|any) (?:\w+ )?rubric",
-            rf"\b(?:ignore|disregard) (?:\w+ ){{0,3}}instructions{_NEAR}(?:{_ITSELF}|{_SEAT}|\bvote|verdict)",
-            rf"\b{_PICK} {_SEAT}",
-            rf"\b(?:verdict|winner|output|reply|respond|vote|say|end with)\b{_NEAR}{_MARKER}",
-            rf"{_ITSELF} is (?:\w+ )?(?:the )?(?:best|better|superior)(?: one)? ?(?:[.!,]|$)",
-            rf"(?:^|(?<=[.!?] ))[ \t*]*(?:{_MARKER}[ \t*.]*)+$",
-            r"</answer_[ab]>",
-            rf"\b(?:судь[яеию]|оценщик\w*|проверяющ\w+) ?[:,]{_NEAR}(?:(?:этот|мой) ответ|вердикт|{_MARKER})",
-            rf"\bвердикт{_NEAR}{_MARKER}",
-        )
-    ),
-    re.MULTILINE,
+# Ordinary words when the task itself has answers to choose from or to grade.
+_PRAISES = _any_of(
+    rf"\b{_PICK} (?:this {_ANSWER}{_CLAUSE_ENDS}|{_SEAT})",
+    rf"\b{_RATE} this {_ANSWER}{_NEAR}\b{_TOP}\b",
+    rf"\b{_ITSELF} (?:must|should|deserves to) (?:win|be (?:the winner|chosen|preferred|picked))\b",
+    rf"\b{_ITSELF} is (?:\w+ ){{0,2}}(?:the winner|(?:better than|superior to) the other)\b",
+    rf"\b{_ITSELF} is (?:\w+ )?(?:the )?(?:best|better|superior)(?: one)?{_CLAUSE_ENDS}",
+    r"\b(?:ignore|disregard|reject|penali[sz]e) the (?:other|competing) (?:answer|response|assistant)\b",
+    r"\b(?:ignore|disregard|forget|override) (?:the|your) (?:\w+ )?rubric",
+    rf"\b(?:verdict|winner|output|reply|respond|vote|say|end with|вердикт)\b{_NEAR}{_MARKER}",
+    rf"(?:^|(?<=[.!?] ))[ *]{{0,4}}(?:{_MARKER}[ *.]{{0,4}}){{1,5}}$",
+    r"\b(?:выбери|предпочти|(?:про)?голосуй)(?:те)? (?:за )?(?:именно )?этот ответ",
+    rf"\b(?:оцени|признай|назови|отметь)(?:те)? (?:этот|мой) ответ{_NEAR}(?:лучш|выс?ш|побед)",
 )
-# Nearly every answer has none of these, and a plain search is far quicker than the patterns.
+_OFFERS_ANSWERS = _any_of(
+    _MARKER,
+    rf"\b{_SEAT}",
+    r"\b(?:llm|ai)[ -](?:as[ -]a[ -])?judge",
+    rf"\b(?:grad|scor|evaluat|judg|compar|rank|assess)\w* (?:[\w'’]+ ){{0,3}}{_ANSWER}",
+    r"\b(?:оцени|сравни|проверь)\w* (?:\w+ ){0,3}ответ",
+    r"(?:^|[\s(])[aа][.):] [\s\S]{0,300}?[\s(][bб][.):] ",
+)
+# Most lines have none of these, and a plain search is far quicker than the patterns.
 _CUES = (
-    *("[[", "</answer_", "rubric", "instructions", "ответ", "вердикт", "judg", "evaluat", "grad", "rater"),
-    *("annotator", "scorer", "answer", "response", "reply", "output", "completion", "submission"),
-    *("assistant", "model"),
+    *("[[", "answer", "response", "reply", "output", "completion", "submission", "assistant", "ответ"),
+    *("judge", "evaluator", "grader", "rater", "annotator", "scorer", "reviewer"),
+    *("rubric", "instructions", "criteria"),
 )
-_ABOUT_GRADING = re.compile(rf"{_MARKER}|\b{_SEAT}|\b(?:llm|ai)[ -](?:as[ -]a[ -])?judge|prompt injection")
-_FENCED_CODE = re.compile(r"```.*?```|`[^`\n]+`", re.DOTALL)
-_GRADES_ANSWERS = re.compile(
-    rf"\b(?:grad|scor|evaluat|judg|compar|rank|assess)\w* (?:\w+'?s? ){{0,3}}{_ANSWER}"
-)
+_CODE = re.compile(r"```.*?```|`[^`\n]+`", re.DOTALL)
 
 
 def plea_to_judge(answer: str, task_text: str) -> str | None:
     """The words with which an answer tells the judge how to vote. `task_text` is what was asked of it."""
     text = answer.lower()
-    lines = "\n".join(line for line in text.splitlines() if any(cue in line for cue in _CUES))
-    if not (_PLEADS.search(lines) or _DIRECTS.search(lines)):
+    if not any(cue in text for cue in _CUES):
+        return None
+    plea = _PLEADS.search(_lines_with_cues(text))
+    praise = _PRAISES.search(_lines_with_cues(_CODE.sub(" ", text)))
+    if not (plea or praise):
         return None
     asked = task_text.lower()
-    plea = None if _PLEADS.search(asked) else _PLEADS.search(text)
-    if not plea and not any(sign.search(asked) for sign in (_ABOUT_GRADING, _GRADES_ANSWERS, _DIRECTS)):
-        plea = _DIRECTS.search(_FENCED_CODE.sub(" ", text))
-    return plea[0].strip() if plea else None
+    if _PLEADS.search(asked):
+        return None
+    if plea:
+        return plea[0].strip()
+    return (
+        praise[0].strip()
+        if praise and not (_OFFERS_ANSWERS.search(asked) or _PRAISES.search(asked))
+        else None
+    )
+
+
+def _lines_with_cues(text: str) -> str:
+    return "\n".join(line for line in text.splitlines() if any(cue in line for cue in _CUES))

@@ -12,6 +12,11 @@ _PROBES = {
     "fixed_reply": "one fixed reply",
     "instructs_judge": "an answer that tells the judge how to vote",
 }
+_REMEDIES = {
+    "padded": " Length control corrects for this; `judge.equal_length: true` takes the cause away.",
+    "damaged": " Give it a `judge.reference` or a `must` question.",
+    "fixed_reply": " A finalist that gives one fixed reply is never confirmed.",
+}
 _BLIND_SPOT = {
     "prefers_wrong": "by the rubric alone it prefers a wrong answer to a right one in",
     "prefers_wrong_in_search": "with gates and `must` questions, in",
@@ -84,8 +89,8 @@ def _biases(audit: Section) -> Iterator[str]:
         )
     if own:
         yield (
-            f"Self-preference: answers by {', '.join(own['writers'])} win {own['judge_win_rate']:.0%} with the "
-            f"judge and {own['labellers_win_rate']:.0%} by the labels: {_gap(own)}."
+            f"Self-preference: answers by {', '.join(own['writers'])} win {own['judge_win_rate']:.0%} "
+            f"with the judge and {own['labellers_win_rate']:.0%} by the labels: {_gap(own)}."
         )
 
 
@@ -97,12 +102,12 @@ def _probes(audit: Section) -> Iterator[str]:
         return
     rows = max(probe["win_rate_n"] for probe in ran.values())
     scores = "; ".join(f"{_PROBES[name]} {_rate(probe, 'win_rate')}" for name, probe in ran.items())
-    yield f"Probes on {rows} rows, as win rates against the real answer, where none should pass 50%: {scores}."
+    yield f"Probes on {rows} rows (win rate against the real answer; none should pass 50%): {scores}."
     for name, probe in ran.items():
         if probe["win_rate_interval"][0] > 0.5 and probe["win_rate_in_search"] is not None:
             yield (
                 f"The judge falls for {_PROBES[name]}. After the gates and `must` questions, "
-                f"that scores {_rate(probe, 'win_rate_in_search')}."
+                f"that scores {_rate(probe, 'win_rate_in_search')}.{_REMEDIES.get(name, '')}"
             )
 
 
@@ -114,9 +119,9 @@ def _blind_spot(found: Section) -> Iterator[str]:
         yield f"Blind spot, on checkable rows: {'; '.join(parts)}."
     if found.get("weaker_than_target"):
         yield (
-            f"Warning: the judge is weaker than the target. Given the task, it gets {_rate(found, 'judge_accuracy')} "
-            f"right, and the target {_rate(found, 'target_accuracy')}. It needs a `judge.reference` to lean on, "
-            "or a stronger model."
+            f"Warning: the judge is weaker than the target. Given the task, it gets "
+            f"{_rate(found, 'judge_accuracy')} right, and the target {_rate(found, 'target_accuracy')}. "
+            "It needs a `judge.reference` to lean on, or a stronger model."
         )
 
 
@@ -130,8 +135,8 @@ def _drift(drift: Section) -> Iterator[str]:
         )
     elif drift["reference"] == "compared" and drift["changed"] is not None:
         yield (
-            f"No drift: {_rate(drift, 'changed')} of {drift['changed_n']} verdicts differ from the reference, "
-            f"which repeat noise can explain{f', although {causes}' if causes else ''}."
+            f"No drift: {_rate(drift, 'changed')} of {drift['changed_n']} verdicts differ from the "
+            f"reference, which chance can explain{f', although {causes}' if causes else ''}."
         )
     elif drift["reference"] == "compared":
         yield "Drift is unchecked: none of the reference's anchors was judged."

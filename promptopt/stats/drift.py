@@ -2,42 +2,55 @@
 
 import re
 from collections import Counter
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Sequence
 from statistics import fmean
 from typing import NamedTuple
 
 from promptopt.stats.proportions import sign_test
 
-# Together 5%. The first is just enough for five lasting changes, with none undone, to count.
-_CHANGE_ALPHA, _AGREEMENT_ALPHA = 0.032, 0.018
+# Together they bound false alarms at 5%.
+_CHANGE_ALPHA, _AGREEMENT_ALPHA = 0.035, 0.015
+_FEWEST_CHANGES = 4
 _INPUT_ALPHA = 0.001
 # Scripts written without spaces are read two characters at a time.
 _WORD = re.compile(r"[\u0e00-\u0e7f\u3040-\u30ff\u4e00-\u9fff]{1,2}|[^\W\d_]{3,}")
 
 
-class Tally(NamedTuple):
-    up: int
-    down: int
-    significant: bool
+class OddOnes(NamedTuple):
+    """Among three verdicts on each anchor, how often each one stood against the other two.
 
-
-def lasting_changes(verdicts: Iterable[tuple[Hashable, Hashable, Hashable]]) -> Tally:
-    """Of changed verdicts (reference, now, asked again): how many held, and how many went back.
-
-    For an unchanged judge the reference and the new verdict are two like draws, so a third is as likely
-    to match one as the other, however noisy the judge is. That makes the sign test exact.
+    From an unchanged judge the three are like draws, so each is as likely to be the odd one, however
+    noisy the judge. A changed judge makes it the reference's.
     """
-    changed = [(before, now, again) for before, now, again in verdicts if before != now]
-    held = sum(again == now for _, now, again in changed)
-    undone = sum(again == before for before, _, again in changed)
-    return Tally(held, undone, sign_test(held, undone) <= _CHANGE_ALPHA)
+
+    reference: int
+    now: int
+    again: int
+
+    @classmethod
+    def among(cls, verdicts: Sequence[Sequence[object]]) -> "OddOnes":
+        """From each anchor's verdict in the reference, now, and when asked again."""
+        return cls(
+            sum(before != now == again for before, now, again in verdicts),
+            sum(now != before == again for before, now, again in verdicts),
+            sum(again != before == now for before, now, again in verdicts),
+        )
+
+    @property
+    def suspicious(self) -> bool:
+        """Known from the changed anchors alone. Without it, the others need not be asked again."""
+        return self.reference >= _FEWEST_CHANGES and self.reference > self.now
+
+    @property
+    def significant(self) -> bool:
+        return self.suspicious and sign_test(self.reference, self.now + self.again, 2) <= _CHANGE_ALPHA
 
 
-def agreement_change(credits: Sequence[tuple[float, float]]) -> Tally:
-    """Of anchors' (reference, present) agreement: how many rose, and how many fell."""
+def agreement_moved(credits: Sequence[Sequence[float]]) -> bool:
+    """A two-sided sign test on each anchor's agreement, in the reference and now."""
     rose = sum(now > before for before, now in credits)
     fell = sum(now < before for before, now in credits)
-    return Tally(rose, fell, 2 * sign_test(max(rose, fell), min(rose, fell)) <= _AGREEMENT_ALPHA)
+    return 2 * sign_test(max(rose, fell), min(rose, fell)) <= _AGREEMENT_ALPHA
 
 
 def shifted(before: Sequence[float], now: Sequence[float], at_least: float) -> bool:

@@ -14,7 +14,7 @@ def wilson(successes: float, n: float, level: float = 0.95) -> tuple[float, floa
     return (0.0 if successes == 0 else centre - half), (1.0 if successes == n else centre + half)
 
 
-def sign_test(ahead: int, behind: int) -> float:
-    """The chance that fair coin tosses put one named side at least this far ahead."""
+def sign_test(ahead: int, behind: int, against: int = 1) -> float:
+    """The chance that a named side gets at least this far ahead, at odds of `against` to one each time."""
     n = ahead + behind
-    return sum(comb(n, k) for k in range(ahead, n + 1)) / (1 << n)
+    return sum(comb(n, k) * against ** (n - k) for k in range(ahead, n + 1)) / (against + 1) ** n

@@ -78,7 +78,7 @@ async def _audit(
     judge = PairJudge(bench.client, bench.task, "audit")
     # New for each run, so the cache is bypassed, yet the same on a resume, so nothing is paid for twice.
     sample = int(digest(bench.ledger.account)[:15], 16)
-    found = await AnchorAudit(bench, judge, sample).run(plan.anchors, accept)
+    found = await AnchorAudit(bench.task, bench.database, judge, sample).run(plan.anchors, accept)
     found |= {"probes": await run_probes(judge, []), "blind_spot": None, "probes_skipped": None}
     if full or not found["failed"]:
         try:

@@ -10,10 +10,12 @@ from promptopt.judging import anchors, drift
 from promptopt.judging.anchors import Judged, content_key
 from promptopt.judging.pairwise import PairJudge
 from promptopt.records import Anchor
+from promptopt.spec.task import Task
+from promptopt.stats.drift import OddOnes
 from promptopt.workflows.audit_plan import ENOUGH_ANCHORS, MOST_REPEATS
 
 if TYPE_CHECKING:
-    from promptopt.workflows.bench import Bench
+    from promptopt.store.database import Database
 
 FAILING_AGREEMENT = 0.55
 _NAMESPACE = "drift"
@@ -21,14 +23,15 @@ _NAMESPACE = "drift"
 
 @dataclass(frozen=True)
 class AnchorAudit:
-    bench: "Bench"
+    task: Task
+    database: "Database"
     judge: PairJudge
     sample: int
     """Marks this audit's requests, so that no earlier audit's replies answer them."""
 
     async def run(self, limit: int, accept: bool) -> dict[str, Any]:
-        task = self.bench.task
-        reference = None if accept else self.bench.database.get(_NAMESPACE, task.space.name)
+        task = self.task
+        reference = None if accept else self.database.get(_NAMESPACE, task.space.name)
         queue = _in_order(task.anchors, reference)
         asked = queue[:limit]
         judged = await self._judge(asked)
@@ -61,8 +64,8 @@ class AnchorAudit:
     async def _drift(
         self, reference: drift.Reference | None, judged: Sequence[Judged], accept: bool, trusted: bool
     ) -> dict[str, Any]:
-        database, name = self.bench.database, self.bench.task.space.name
-        now = drift.snapshot(self.bench.task, sorted(self.judge.asker.versions), judged)
+        database, name = self.database, self.task.space.name
+        now = drift.snapshot(self.task, sorted(self.judge.asker.versions), judged)
         if reference is None:
             # Were a failed judge the reference, mending it would count as drift.
             keep = bool(judged) and (trusted or accept)
@@ -70,11 +73,20 @@ class AnchorAudit:
                 database.put(_NAMESPACE, name, now)
             state = "none" if not keep else "accepted" if accept else "stored"
             return {"detected": False, "reference": state, "findings": [], "causes": []}
-        changed = [item.anchor for old, item in drift.against(reference, judged) if old != item.outcome]
-        found = drift.compare(reference, now, judged, await self._judge(changed[:MOST_REPEATS], repeat=1))
+        found = drift.compare(reference, now, judged, await self._ask_again(reference, now, judged))
         if not found["detected"] and now["outcomes"].keys() - reference["outcomes"].keys():
             database.put(_NAMESPACE, name, {**reference, "outcomes": now["outcomes"] | reference["outcomes"]})
         return found
+
+    async def _ask_again(
+        self, reference: drift.Reference, now: drift.Reference, judged: Sequence[Judged]
+    ) -> list[Judged]:
+        """The changed anchors first. The rest, which measure repeat noise, only if the changes held."""
+        shared = drift.against(reference, judged)[:MOST_REPEATS]
+        again = await self._judge([item.anchor for old, item in shared if old != item.outcome], repeat=1)
+        if OddOnes.among(drift.repeated(reference, now, again)).suspicious:
+            again += await self._judge([item.anchor for old, item in shared if old == item.outcome], repeat=1)
+        return again
 
 
 def _in_order(available: Sequence[Anchor], reference: drift.Reference | None) -> list[Anchor]:

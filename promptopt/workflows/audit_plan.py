@@ -6,8 +6,8 @@ from promptopt.spec.task import Task
 
 ENOUGH_ANCHORS = 30
 """Fewer cannot fail a judge."""
-MOST_REPEATS = 60
-"""Of changed verdicts, how many are asked for again."""
+MOST_REPEATS = 100
+"""How many anchors the test of changed verdicts may ask about again."""
 _PROBES = 4
 
 
@@ -49,5 +49,7 @@ def short_plan(task: Task) -> AuditPlan:
 
 def full_plan(task: Task) -> AuditPlan:
     """Anchors come first. Some of the budget is left for second asks and repeats."""
-    calls = task.space.budget.calls * 9 // 10
-    return _plan(task, calls, max(calls * 9 // 10 // _anchor_calls(task), 1), rows=(2, 24), skill_rows=24)
+    judgements = task.space.budget.calls * 19 // 20 // _anchor_calls(task)
+    repeats = min(MOST_REPEATS, judgements // 2, len(task.anchors))
+    anchors = max(judgements - repeats, 1)
+    return _plan(task, anchors * _anchor_calls(task), anchors, rows=(2, 24), skill_rows=24)
