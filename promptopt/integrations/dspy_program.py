@@ -22,7 +22,7 @@ from promptopt.spec.task import Task
 from promptopt.spec.template import variables
 
 _INPUTS_COLUMN = "dspy inputs"
-_WORKING_FIELDS = ("reasoning", "trajectory", "logprobs")
+_WORKING_FIELDS = ("reasoning", "trajectory", "history", "termination_reason", "logprobs")
 _SET_BY_THE_PROGRAM = ("data", "target", "prompt", "slots", "models", "vary", "examples", "origin")
 _COPIES_KEPT = 64
 

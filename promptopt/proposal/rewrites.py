@@ -40,7 +40,8 @@ _ABOUT_THE_JOB = regex.compile(
     r"""
       \b(?:rewrit|rephras|reword|paraphras)
     | \b(?:original|revised|new|shorter|given)\s+(?:instruction|prompt|version)
-    | \bthis\s+instruction | \bthese\s+failures | \b(?:worse|better)\s+answer | \bfell\s+short
+    | \bthis\s+instruction | \bthese\s+failures | \bfell\s+short
+    | \b(?:candidate|baseline)(?=['’]s\s|\s+answer)
     | ^(?:task|prompt|goal|failures|input|instruction): | </?(?:text|instruction)>
     | (?:"[^"]*"|“[^”]*”)(*SKIP)(*FAIL)
     | \b(?-i:I)(?:['’]\w|\s(?:am|will|can|hope|have|do|would|apolog)) | \bas\s+an\s+AI\b

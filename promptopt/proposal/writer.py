@@ -107,9 +107,11 @@ class VariantWriter:
         additions = [slot for slot in self._layout.writable if slot.is_addition]
         parts = [slot for slot in self._layout.writable if not slot.is_addition]
         # Two calls in three add an instruction. Slots take turns, so that each is reached.
-        slots = parts if number % 3 == 2 and parts else additions or parts
-        turn = round * self._settings.options + number
-        slot = slots[(turn // 3 if slots is parts else round + number) % len(slots)]
+        turn = (round - 1) * self._settings.options + number
+        if turn % 3 == 2 and parts:
+            slot = parts[turn // 3 % len(parts)]
+        else:
+            slot = additions[(turn - turn // 3) % len(additions)]
         current = slot.text(options[slot.name][picked[slot.name]])
         inputs = {"prompt": _shown_prompt(variants, leader), "failures": self._shown_failures(batch)}
         if slot.is_addition:
@@ -121,8 +123,8 @@ class VariantWriter:
         def fields(pair: Comparison) -> dict[str, str]:
             return {
                 "Input": self._task.shown_input(self._rows[pair.example].values),
-                "Worse answer" if pair.score == 0 else "Answer": pair.answer,
-                "Better answer": pair.baseline_answer if pair.score == 0 else "",
+                "Candidate's answer": pair.answer,
+                "Baseline's better answer": pair.baseline_answer if pair.score == 0 else "",
                 "Why it fell short": pair.reason,
             }
 

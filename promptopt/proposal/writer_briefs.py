@@ -71,8 +71,8 @@ EXTEND = Brief(
 )
 
 _FAILURES = (
-    "Input: How far is Mars?\nWorse answer: About 225 million.\nWhy it fell short: It gives no unit.",
-    "Input: Why do the leaves droop?\nWorse answer: Root rot.\nWhy it fell short: It offers no remedy.",
+    "Input: How far is Mars?\nCandidate's answer: About 225 million.\nWhy it fell short: It gives no unit.",
+    "Input: Why do the leaves droop?\nCandidate's answer: Root rot.\nWhy it fell short: It offers no remedy.",
 )
 LEARN = Brief(
     "learn",

@@ -88,8 +88,8 @@ def _rare_short_cells(rows: Iterable[Mapping[str, str]]) -> Iterator[Phrase]:
     """Values from columns such as a name or a city. A frequent value is a label, and free to use."""
     columns: dict[str, list[Phrase]] = defaultdict(list)
     for row in rows:
-        for name, cell in row.items():
-            columns[name].append(_folded(cell))
+        for name, text in row.items():
+            columns[name].append(_folded(text))
     for cells in columns.values():
         if median(map(len, cells)) <= _SHORT_CELL_WORDS:
             rare = max(2, _RARE_CELL_SHARE * len(cells))

@@ -61,15 +61,30 @@ def lay_out(space: Space) -> Layout:
     return _Cutter(space).layout()
 
 
+def _exportable(space: Space) -> list[int]:
+    """The messages whose change `export` could put back where the prompt came from."""
+    origin = space.origin
+    if origin is None:
+        return list(range(len(space.prompt)))
+    held = space.prompt[: len(space.prompt) - origin.appended]
+    return [
+        index
+        for index, turn in enumerate(held)
+        if origin.role in (None, turn.role)
+        and not ((lone := VARIABLE.fullmatch(turn.content.strip())) and lone[1] not in space.slots)
+    ]
+
+
 class _Cutter:
     def __init__(self, space: Space) -> None:
         self._space = space
         self._locked = space.writer.locked if space.writer else []
         self._texts = [turn.content for turn in space.prompt]
         roles = [turn.role for turn in space.prompt]
-        instructing = [index for index, role in enumerate(roles) if role in _INSTRUCTING_ROLES]
+        free = _exportable(space)
+        instructing = [index for index in free if roles[index] in _INSTRUCTING_ROLES]
         # Earlier user and assistant turns are worked examples, which must go on matching each other.
-        asking = [index for index, role in enumerate(roles) if role == "user"][-1:]
+        asking = [index for index in free if roles[index] == "user" and "user" not in roles[index + 1 :]]
         self._extended = instructing or asking
         self._sentences = {
             index: sentence_spans(self._texts[index], self._locked) for index in sorted(instructing + asking)

@@ -6,6 +6,7 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 import promptopt
+from benchmarks.simulation.world import QUESTION, Option, World
 from promptopt.models.dspy_engine import dspy
 from promptopt.reporting.dspy_state import dspy_state
 from promptopt.reporting.registry import load_prompt, register_prompt
@@ -108,3 +109,31 @@ def test_state_that_would_lose_a_change_is_refused(program):
     ):
         with pytest.raises(promptopt.InputError, match=words):
             dspy_state(result, existing)
+
+
+def test_the_export_command_gives_the_messages_that_a_search_sent(mlflow, lm, endpoint, cli):
+    world = World([[Option(), Option(quality=1.5)]], row_count=80)
+    sent = []
+
+    async def transport(request):
+        sent.append(request.messages)
+        return await world.transport(request)
+
+    prompt = chat('{{s0}} Reply as {"a": {"b": ""}}, with no {% tags %}.\n')
+    space = world.space(prompt=prompt, budget={"calls": 600})
+    assert (
+        promptopt.search(space, data=world.rows(), transport=transport, track=False).decision == "confirmed"
+    )
+    evaluated = next(messages for messages in sent if messages[0]["content"].startswith("Rule 0.1."))
+    question = QUESTION.search(evaluated[-1]["content"])[0]
+
+    assert cli("export", "--to", "prompts:/searched", "--alias", "production").code == 0
+    assert mlflow.genai.load_prompt("prompts:/searched@production").format(question=question) == evaluated
+
+    assert cli("export", "--to", "state.json", "--dspy").code == 0
+    predictor = dspy.Predict("question -> answer")
+    predictor.load("state.json")
+    endpoint.handler = lambda messages: "Yes."
+    with dspy.context(adapter=promptopt.VerbatimAdapter()):
+        predictor(question=question)
+    assert endpoint.requests[-1]["messages"] == evaluated

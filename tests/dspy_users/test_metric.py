@@ -1,3 +1,4 @@
+import asyncio
 import json
 
 import pytest
@@ -107,3 +108,37 @@ def test_miprov2_picks_the_better_instruction(metric, program, examples):
         data_aware_proposer=False,
     )
     assert BETTER in [predictor.signature.instructions for predictor in tuned.predictors()]
+
+
+class Votes(dspy.Module):
+    """Async only, with typed inputs and outputs, and two samples of one request."""
+
+    def __init__(self):
+        self.count = dspy.Predict("items: list[str] -> total: int", n=2, temperature=0.7)
+
+    async def aforward(self, items):
+        counted = await self.count.acall(items=items)
+        return dspy.Prediction(total=max(counted.completions.total), size=len(items))
+
+
+def test_the_baseline_sends_what_the_program_itself_sends(lm, judge, endpoint):
+    endpoint.handler = lambda messages: '{"total": 2}'
+    gold = dspy.Example(items=["a", "b"]).with_inputs("items")
+    with dspy.context(adapter=dspy.JSONAdapter()):
+        own = asyncio.run(Votes().acall(**gold.inputs()))
+        with promptopt.JudgeMetric(Votes(), judge=judge) as metric:
+            assert metric(gold, own) == 0.5
+    assert len(endpoint.requests) == 4
+    for name in ("messages", "response_format", "temperature"):
+        assert endpoint.requests[2][name] == endpoint.requests[0][name]
+
+
+def test_native_tool_calls_are_refused_with_the_way_out(lm, judge, examples, endpoint):
+    def look_up(word: str) -> str:
+        """Finds a word."""
+        return word
+
+    agent = dspy.ReAct("question -> answer", tools=[look_up])
+    with promptopt.JudgeMetric(agent, judge=judge) as metric, pytest.raises(metric.Stopped, match="native"):
+        metric(examples[0], dspy.Prediction(answer="Other."))
+    assert endpoint.calls == 0

@@ -114,3 +114,15 @@ def test_a_locked_clause_that_runs_out_of_a_users_slot_survives(desk):
     writer.open()
     for choices in itertools.product(*(range(len(o)) for o in writer.variants.dimensions.values())):
         assert "no advice.\nIt is" in writer.variants.candidate(choices).messages[0]["content"]
+
+
+@pytest.mark.parametrize(
+    ("origin", "changed"),
+    [({}, [True, True]), ({"role": "user"}, [False, True]), ({"appended": 1}, [True, False])],
+)
+def test_only_what_export_can_put_back_is_changed(desk, origin, changed):
+    writer = desk("Be brief.", "Obey.", user="Answer this.\n{{question}}", origin={"to": "a.yaml", **origin})
+    before = [turn.content for turn in writer.task.space.prompt]
+    revision = writer.open()
+    assert [turn["content"] != text for turn, text in zip(revision["prompt"], before, strict=True)] == changed
+    assert "added_1" in revision["slots"]
