@@ -41,6 +41,14 @@ class Route:
 
 
 @dataclass(slots=True)
+class _Bill:
+    """Filled in as far as an attempt gets, so that one which is cancelled is still settled."""
+
+    usd: float | None = None
+    tokens: tuple[int, int] = (0, 0)
+
+
+@dataclass(slots=True)
 class Call:
     request: Request
     route: Route
@@ -65,35 +73,37 @@ class Call:
             await asyncio.sleep(min(wait, self.ledger.seconds_to_start()) if self.ledger else wait)
 
     async def _attempt(self, first_try: bool) -> Reply:
-        endpoint, tariff = self.route.endpoint, self.route.tariff
         ticket = await self._admitted(first_try)
+        bill, hold = _Bill(), None
         try:
-            request, usd = tariff.bounded(self.request)
-            hold = await self.ledger.reserve(request.purpose, usd, tariff.priced) if self.ledger else None
-        except BaseException:
-            endpoint.release()
-            raise
-        room = request.model.max_tokens if request is not self.request else None
-        tokens = (0, 0)
-        try:
-            try:
-                reply, headers = await self._sent(request)
-            except Failure as failure:
-                usd, tokens = usd if failure.maybe_billed else tariff.usd(*failure.tokens), failure.tokens
-                reply = self._refusal_or_raise(ticket, failure, room)
-            else:
-                reply, counted = self._tidied(reply)
-                usd, tokens = tariff.charge(reply, counted, usd), (reply.input_tokens, reply.output_tokens)
-                endpoint.answered(ticket, *tokens, headers)
-                if room and tariff.widen(room, reply, counted):
-                    raise Failure("reworded", "the reply needs more room")
+            request, worst = self.route.tariff.bounded(self.request)
+            if self.ledger:
+                hold = await self.ledger.reserve(request.purpose, worst, self.route.tariff.priced)
+            reply = await self._exchange(ticket, request, bill)
             self._note_use(ticket, reply)
             kept = self.keep(reply) if self.keep else None
         finally:
-            endpoint.release()
+            # The next call need not wait for the database: its own reservation is written after this bill.
+            self.route.endpoint.release()
             if self.ledger and hold:
-                await self.ledger.settle(hold, usd, *tokens)
+                await self.ledger.settle(hold, bill.usd, *bill.tokens)
         return await kept if kept else reply
+
+    async def _exchange(self, ticket: Ticket, request: Request, bill: _Bill) -> Reply:
+        tariff = self.route.tariff
+        room = None if request is self.request else request.model.max_tokens
+        try:
+            reply, headers = await self._sent(request)
+        except Failure as failure:
+            if not failure.maybe_billed:
+                bill.usd, bill.tokens = tariff.usd(*failure.tokens), failure.tokens
+            return self._refusal_or_raise(ticket, failure, room)
+        reply, counted = self._tidied(reply)
+        bill.usd, bill.tokens = tariff.charge(reply, counted), (reply.input_tokens, reply.output_tokens)
+        self.route.endpoint.answered(ticket, *bill.tokens, headers)
+        if room and tariff.widen(room, reply, counted):
+            raise Failure("reworded", "the reply needs more room")
+        return reply
 
     async def _admitted(self, first_try: bool) -> Ticket:
         admission = self.route.endpoint.admit(estimate_tokens(self.request.messages), first_try)

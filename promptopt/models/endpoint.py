@@ -32,7 +32,7 @@ class Ticket:
 
     number: int
     first_try: int | None
-    """Its place among first tries. Retries of a few hopeless requests are no sign of an outage."""
+    """Its place among first tries, or None for a retry."""
     sent: float
     tokens: int
     tokens_used: int
@@ -73,7 +73,7 @@ class Endpoint:
         self._tokens = Quota("tokens", model.tokens_per_minute)
         self._output_tokens = float(model.max_tokens or 256)
         self._throttle = Throttle()
-        self._failed, self._useless = Runs(), Runs()
+        self._failed, self._failed_first_tries, self._useless = Runs(), Runs(), Runs()
         self._pause: _Pause | None = None
         self._down = ("", -math.inf)
         self._queue = asyncio.Lock()
@@ -138,8 +138,16 @@ class Endpoint:
             self._throttled(ticket, failure, now, wait)
         elif self._pause:
             self._extend(self._pause, ticket, failure, now, wait)
-        elif ticket.first_try and (run := self._failed.add(ticket.first_try)) >= RUN_TO_PAUSE:
+        elif (run := self._run_of_failures(ticket)) >= RUN_TO_PAUSE:
             self._pause = _Pause(ticket.sent, now + wait, run)
+            # Each further probe of a silent server would take another whole time-out.
+            if failure.kind == "timeout" and not self.has_worked and now - ticket.sent > PATIENCE_AT_FIRST:
+                raise self._stop(f"Every call to {self.name} fails: {failure}")
+
+    def _run_of_failures(self, ticket: Ticket) -> int:
+        """Once a model has worked, the retries of a few hopeless requests are no sign of an outage."""
+        first_tries = self._failed_first_tries.add(ticket.first_try) if ticket.first_try else 0
+        return first_tries if self.has_worked else self._failed.add(ticket.number)
 
     def _throttled(self, ticket: Ticket, failure: Failure, now: float, wait: float) -> None:
         self._tokens.correct(-ticket.tokens)
@@ -166,7 +174,8 @@ class Endpoint:
             self._limit, self._cut_at = max(1.0, self._limit / 2), now
 
     def _hear(self, ticket: Ticket, headers: Mapping[str, str]) -> None:
-        if headers:
+        # Waiting for a reset pays only if a burst may follow, and paced calls do not burst.
+        if headers and not self._throttle.is_pacing:
             self._requests.hear(headers, ticket.number, ticket.sent)
             self._tokens.hear(headers, ticket.tokens_used, ticket.sent)
 

@@ -43,9 +43,9 @@ class Tariff:
             request = replace(request, model=request.model.model_copy(update={"max_tokens": self._room}))
         return request, worst
 
-    def charge(self, reply: Reply, counted: bool, worst: float) -> float:
+    def charge(self, reply: Reply, counted: bool) -> float | None:
         """With no count from the provider, hidden reasoning could have cost anything up to the bound."""
-        return worst if self._capped and not counted else self.usd(reply.input_tokens, reply.output_tokens)
+        return None if self._capped and not counted else self.usd(reply.input_tokens, reply.output_tokens)
 
     def widen(self, room: int, reply: Reply, counted: bool) -> bool:
         """Whether it was our room that cut this reply off. If so, later calls get more."""

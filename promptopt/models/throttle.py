@@ -11,9 +11,10 @@ WALL = 4
 SLACK_SECONDS = 0.02
 """Timers fire late. Calls may catch up by this much, or the delay would add up."""
 _LONGEST_GAP = 4.0
-_CALLS_TO_MEASURE = 40
+_CALLS_TO_MEASURE = 100
 _CALLS_TO_TRUST = 6
-_CALLS_TO_REST = 150
+_SECONDS_TO_TRUST = 0.4
+_FIRST_SAMPLE = 15
 _LEAST_UNSURE_RATE = 2.0
 
 
@@ -27,7 +28,7 @@ class _Mark(NamedTuple):
 class Throttle:
     """Calls are unpaced until they hit a wall of 429s. Then one call at a time probes whether it has lifted.
 
-    What the provider accepted between two walls is its rate. Calls go on a little below that and speed up,
+    What the provider accepted between two walls is its rate. Calls go on at that and speed up,
     slowly at first, until the next wall. A stray 429 slows nothing: a few calls are let through at once, to
     tell it from a wall.
     """
@@ -39,7 +40,11 @@ class Throttle:
         self._runs = Runs()
         self._marks: deque[_Mark] = deque(maxlen=_CALLS_TO_MEASURE)
         self._first_sent = self._shut_since = self._gap = self._rejection_seconds = 0.0
-        self._sent = self._accepted = self._probe = self._unpaced_until = 0
+        self._sent = self._accepted = self._probe = self._unpaced_until = self._sample = 0
+
+    @property
+    def is_pacing(self) -> bool:
+        return self._probe > 0
 
     def started(self, now: float, waited: bool) -> None:
         self._sent += 1
@@ -70,14 +75,15 @@ class Throttle:
         if self._runs.add(number) >= WALL:
             self._shut_since = sent
             self._shut(now, max(0.03, 1 / self._measured), least_wait)
-        elif number >= self._unpaced_until and not (self._steady and number < self._probe + _CALLS_TO_REST):
+        elif number >= self._unpaced_until and not (self._steady and number < self._probe + 2 * self._sample):
             self._unpaced_until = self._sent + WALL
             self.opens = min(self.opens, now)
         return 0.0
 
     def _growth(self) -> float:
         if self._steady:
-            return min(0.1, 0.0002 + ((self._sent - self._probe) / 1200) ** 3)
+            # A rate measured on few calls may be well off, so it is left behind sooner.
+            return min(0.1, (1.2 / self._sample) ** 2 + ((self._sent - self._probe) / 1200) ** 3)
         return max(0.1, 1 / self._rate)
 
     def _shut(self, now: float, gap: float, least_wait: float) -> None:
@@ -87,17 +93,23 @@ class Throttle:
 
     def _measure(self, now: float) -> None:
         marks = self._marks or [_Mark(self._first_sent, 0)]
-        since = next(
-            (mark for mark in reversed(marks) if self._accepted - mark.accepted >= _CALLS_TO_MEASURE),
-            marks[0],
-        )
-        accepted = self._accepted - since.accepted
-        measured = max(1, accepted) / (now - since.time)
-        # The first figure includes a burst allowance, and one far below the last, an outage or an idle spell.
-        fell = len(self._marks) > 1 and measured < 0.5 * self._measured
-        self._steady = bool(self._marks) and accepted >= _CALLS_TO_TRUST and not fell
-        self._measured = measured
+        ample = (mark for mark in reversed(marks) if self._accepted - mark.accepted >= _CALLS_TO_MEASURE)
+        since = next(ample, marks[0])
+        # The wall lifted at some time since the last probe.
+        lifted = now - self._gap / 2
+        accepted, seconds = self._accepted - since.accepted, max(lifted - since.time, 0.001)
+        measured = max(1, accepted) / seconds
+        if self._marks:
+            # A figure far below the last includes an outage or an idle spell.
+            trusted = len(self._marks) == 1 or measured > 0.5 * self._measured
+            self._sample = min(accepted, _CALLS_TO_MEASURE)
+        else:
+            # The first figure includes a burst allowance, unless the wait has paid that off.
+            trusted = now - self._shut_since > _SECONDS_TO_TRUST
+            self._sample = min(accepted, _FIRST_SAMPLE)
+        self._steady = trusted and accepted >= _CALLS_TO_TRUST
         # While unsure, go slowly enough to hear of a wall before many calls have run into it.
         audible = 2 / max(self._rejection_seconds, 0.001)
-        self._rate = 0.99 * measured if self._steady else max(min(measured, audible), _LEAST_UNSURE_RATE)
-        self._marks.append(_Mark(now, self._accepted))
+        self._rate = measured if self._steady else max(min(measured, audible), _LEAST_UNSURE_RATE)
+        self._measured = measured
+        self._marks.append(_Mark(lifted, self._accepted))

@@ -36,7 +36,7 @@ class Hold:
 @dataclass(frozen=True, slots=True)
 class _Bill:
     hold: Hold
-    usd: float = 0.0
+    usd: float | None = 0.0
     input_tokens: int = 0
     output_tokens: int = 0
     sent: bool = True
@@ -47,6 +47,7 @@ class _Account:
     calls: int = 0
     usd: float = 0.0
     """With the calls in flight, and those lost, at their worst case."""
+    assumed_usd: float = 0.0
     seconds: float = 0.0
     input_tokens: int = 0
     output_tokens: int = 0
@@ -95,6 +96,7 @@ class Ledger:
         return Spend(
             calls=account.calls,
             usd=max(0.0, round(account.usd - sum(account.held.values()), 12)),
+            assumed_usd=account.assumed_usd,
             minutes=max(account.seconds, self._seconds()) / 60,
             input_tokens=account.input_tokens,
             output_tokens=account.output_tokens,
@@ -132,7 +134,8 @@ class Ledger:
             raise
         return hold
 
-    async def settle(self, hold: Hold, usd: float, input_tokens: int = 0, output_tokens: int = 0) -> None:
+    async def settle(self, hold: Hold, usd: float | None, input_tokens: int, output_tokens: int) -> None:
+        """`usd` is None when no bill arrived, and then all that was held stays spent."""
         written = self._batches.submit(_Bill(hold, usd, input_tokens, output_tokens))
         self._settled.set()
         await written
@@ -176,7 +179,10 @@ class Ledger:
         if isinstance(entry, Hold):
             return self._grant(account, entry)
         if entry and entry.hold.granted:
-            account.usd += entry.usd - entry.hold.usd
+            if entry.usd is None:
+                account.assumed_usd += entry.hold.usd
+            else:
+                account.usd += entry.usd - entry.hold.usd
             account.input_tokens += entry.input_tokens
             account.output_tokens += entry.output_tokens
             if not entry.sent:
@@ -208,4 +214,4 @@ class Ledger:
         for worker in account.held.keys() - {self._worker}:
             lock_is_free = f"SELECT pg_try_advisory_xact_lock_shared({lock_number(worker)})"
             if not self._database.shared or documents.connection.exec_driver_sql(lock_is_free).scalar():
-                del account.held[worker]
+                account.assumed_usd += account.held.pop(worker)

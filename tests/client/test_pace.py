@@ -144,6 +144,13 @@ def test_when_every_call_fails_it_stops_soon_and_names_the_cause(kind, seconds):
     assert len(provider.attempts) < 60
 
 
+@pytest.mark.parametrize(("requests", "time_outs"), [(4, 2), (100, 1)])
+def test_a_server_that_never_answers_is_given_up_on(requests, time_outs):
+    provider = Provider(latency=1e6)
+    assert ProviderDown in kinds(provider.ask(requests, timeout=120))
+    assert max(time for time, _ in provider.attempts) < 120 * time_outs + 1
+
+
 @pytest.mark.parametrize("kind", ["transient", "overloaded", "throttled"])
 def test_a_short_outage_loses_nothing_and_full_speed_returns(kind):
     provider = Provider(lambda now, text: 5 < now < 20 and Failure(kind, "outage"))

@@ -108,6 +108,7 @@ def test_after_failures_and_a_kill_only_unpaid_calls_are_made_and_lost_ones_coun
     assert [reply.text for reply in replies] == ["paid"] * 3 + ["new"] * 3
     assert caller.spent.calls == 6 + 3 + 3 + 3
     assert caller.spent.usd == pytest.approx(3 * 0.01 + 6 * 0.0001)
+    assert caller.spent.assumed_usd == pytest.approx(3 * 0.01)
 
 
 def test_commands_that_start_together_in_one_folder_do_not_harm_each_other(caller, storage):
