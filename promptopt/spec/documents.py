@@ -65,6 +65,8 @@ def _parse_toml(text: str, path: Path) -> Any:
     try:
         return tomlkit.parse(text).unwrap()
     except tomlkit.exceptions.TOMLKitError as error:
+        if "levels deep" in str(error):
+            raise limits.too_deep(path) from None
         raise InputError(f"{path} is not valid TOML: {error}. Mend that line.") from None
 
 

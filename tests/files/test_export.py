@@ -64,19 +64,14 @@ def test_the_registry_renders_the_messages_that_were_evaluated(finish, cli):
     assert "prompts:/support/2" in cli("export").out
 
 
-def test_dspy_state_renders_the_messages_that_were_evaluated(finish, cli):
-    from promptopt import VerbatimAdapter
-
-    adapter = VerbatimAdapter()
-    import dspy
-
-    result = finish(("system", SYSTEM), ASKED)
-    program = dspy.Predict("question -> answer")
-    program.save("program.json")
-    assert "VerbatimAdapter" in cli("export", "--to", "program.json").out
-    program.load("program.json")
-    sent = adapter.format(program.signature, program.demos, ROW)
-    assert [dict(turn) for turn in sent] == render(result.winner.messages, ROW)
+def test_saved_dspy_state_is_recognised_and_keeps_its_other_keys(finish, write, cli):
+    signature = {"instructions": "Be kind.", "fields": [{"prefix": "Question:"}]}
+    state = {"demos": [], "signature": signature, "lm": None, "metadata": {"dependency_versions": {}}}
+    path = write("program.json", json.dumps(state, indent=2))
+    finish(("system", "Be brief."), ASKED)
+    assert "VerbatimAdapter" in cli("export", "--to", path).out
+    saved = json.loads(path.read_text())
+    assert saved | {"demos": []} == state | {"signature": signature | {"instructions": "Be brief."}}
 
 
 def test_a_bare_export_changes_the_origins_key_alone(finish, write, cli):

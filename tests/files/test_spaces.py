@@ -152,6 +152,7 @@ def aliases(first, levels, width):
         ("deep.yaml", "[" * 100_000),
         ("deep.json", "[" * 100_000),
         ("deep.toml", "a = " + "[" * 60 + "]" * 60),
+        ("deep-key.toml", "a." * 100_000 + "a = 1"),
         ("large.yaml", "#" * 3_000_000),
     ],
     ids=lambda value: value[:20],
