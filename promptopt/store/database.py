@@ -4,7 +4,7 @@ import json
 import threading
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from typing import Any, Self
+from typing import Any, Self, cast
 
 from filelock import FileLock
 from sqlalchemy import URL, Connection, bindparam, create_engine, make_url, text
@@ -117,25 +117,42 @@ class Database:
 
     @contextmanager
     def documents(self) -> Iterator[Documents]:
-        with self._explained(), self._engine.connect() if self.shared else self._turn as connection:
-            yield Documents(connection if isinstance(connection, Connection) else self._session)
+        with self._pooled() if self.shared else self.session() as connection:
+            yield Documents(connection)
 
     @contextmanager
     def transaction(self, name: str) -> Iterator[Documents]:
         """All or nothing, and alone among the transactions of this name."""
-        begin = (
-            f"BEGIN; SELECT pg_advisory_xact_lock({lock_number(name)})" if self.shared else "BEGIN IMMEDIATE"
-        )
-        with self.documents() as documents:
-            documents.connection.exec_driver_sql(begin)
-            driver = documents.connection.connection
-            try:
-                yield documents
-                documents.connection.exec_driver_sql("COMMIT")
-            except BaseException:
-                if driver.is_valid:
-                    driver.rollback()
-                raise
+        with self.documents() as documents, _undone_on_error(documents.connection):
+            documents.connection.exec_driver_sql(_begin_alone(name) if self.shared else "BEGIN IMMEDIATE")
+            yield documents
+            documents.connection.exec_driver_sql("COMMIT")
+
+    @contextmanager
+    def editing(self, namespace: str, key: str) -> Iterator[tuple[dict[str, JSON], Documents]]:
+        """One document to change in place, with nobody else editing it."""
+        if not self.shared:
+            with self.transaction(key) as documents:
+                document = documents.get(namespace, key) or {}
+                yield document, documents
+                documents.put_many(namespace, {key: document})
+            return
+        from psycopg import ClientCursor
+
+        # Every worker queues for this lock. Statements go together, so it is held for one round trip.
+        with self._pooled() as connection, _undone_on_error(connection):
+            cursor = ClientCursor(cast(Any, connection.connection.driver_connection))
+            place = {"namespace": namespace, "key": key}
+            cursor.execute(f"{_begin_alone(key)}; {_GET_ONE.compile(connection)}", place)
+            row = cursor.set_result(-1).fetchone()
+            document = json.loads(row[1]) if row else {}
+            yield document, Documents(connection)
+            cursor.execute(f"{_PUT.compile(connection)}; COMMIT", place | {"value": json.dumps(document)})
+
+    @contextmanager
+    def _pooled(self) -> Iterator[Connection]:
+        with self._explained(), self._engine.connect() as connection:
+            yield connection
 
     def _prepare(self) -> None:
         if self.shared:
@@ -162,8 +179,8 @@ class Database:
     def _explained(self) -> Iterator[None]:
         try:
             yield
-        except DBAPIError as error:
-            cause = redact(str(error.orig)).strip().partition("\n")[0]
+        except (DBAPIError, self._engine.dialect.loaded_dbapi.Error) as error:
+            cause = redact(str(getattr(error, "orig", error))).strip().partition("\n")[0]
             if any(sign in cause for sign in ("is full", "No space left", "disk I/O error")):
                 advice = "The disk is full or failing. Free some space and run the same command again."
             elif any(sign in cause for sign in ("not a database", "malformed")):
@@ -171,6 +188,21 @@ class Database:
             else:
                 advice = "Run the same command again once that is mended."
             raise PromptoptError(f"Cannot use the database {self._place}: {cause}. {advice}") from None
+
+
+def _begin_alone(name: str) -> str:
+    return f"BEGIN; SELECT pg_advisory_xact_lock({lock_number(name)})"
+
+
+@contextmanager
+def _undone_on_error(connection: Connection) -> Iterator[None]:
+    driver = connection.connection
+    try:
+        yield
+    except BaseException:
+        if driver.is_valid:
+            driver.rollback()
+        raise
 
 
 def _parsed(url: str) -> URL:

@@ -163,13 +163,13 @@ class Ledger:
         if self._broken:
             raise PromptoptError(str(self._broken))
         try:
-            with self._database.transaction(self.account) as documents:
-                account = self._read(documents)
+            with self._database.editing(_ACCOUNTS, self.account) as (document, documents):
+                account = _Account(**document)
                 outcomes = [self._enter(account, entry) for entry in entries]
                 if any(isinstance(entry, Hold) and not entry.granted for entry in entries):
                     self._forget_dead(documents, account)
                 account.seconds = max(account.seconds, self._seconds())
-                documents.put_many(_ACCOUNTS, {self.account: vars(account)})
+                document.update(vars(account))
         except PromptoptError as error:
             self.halt(error)
             raise

@@ -206,3 +206,18 @@ def test_a_worker_waits_for_a_living_one_and_takes_over_from_a_dead_one(caller, 
         step, reply = wait_for(run(other))
     assert (step, reply.text) == ("taken over", "new")
     assert caller.spent.usd == pytest.approx(0.0304)
+
+
+def test_a_lost_connection_is_a_clear_error_and_stops_the_spending(caller, postgres_url):
+    caller.url, sent = f"{postgres_url}&application_name=to_be_cut_off", []
+
+    async def cuts_off(request):
+        sent.append(request)
+        with Database(postgres_url) as other, other.session() as session:
+            ours = "pg_stat_activity WHERE application_name = 'to_be_cut_off'"
+            session.exec_driver_sql(f"SELECT pg_terminate_backend(pid, 1000) FROM {ours}")
+        return Reply("new", 10, 10)
+
+    with pytest.raises(PromptoptError, match="Cannot use the database"):
+        caller.ask(MODEL.model_copy(update={"concurrency": 1}), range(10), transport=cuts_off)
+    assert len(sent) <= 2
