@@ -48,9 +48,9 @@ class Judged:
 
 
 async def rule_on(judge: PairJudge, anchor: Anchor, sample: int) -> Ruling:
-    """Judge an anchor just as a search would judge the pair."""
+    """As a search would, but without the free gates, whose outcome would say nothing of the judge."""
     case = judge.case(anchor.row or {}, shown=anchor.input, sample=sample)
-    return await judge.rule(case, Answer(anchor.answer_a), Answer(anchor.answer_b))
+    return await judge.rule(case, Answer(anchor.answer_a), Answer(anchor.answer_b), gates=False)
 
 
 def with_verdicts(anchors: Sequence[Anchor], rulings: Sequence[Ruling]) -> list[Judged]:

@@ -38,7 +38,7 @@ def snapshot(task: Task, versions: Sequence[str], judged: Sequence[Judged]) -> R
     return {
         "model": judge.model,
         "versions": list(versions),
-        "setup": {**setup, "gates": digest(task.space.gates.model_dump(), task.space.target.json_schema)},
+        "setup": setup,
         "inputs": [text[:_INPUT_CHARACTERS] for text in inputs],
         "input_lengths": [len(text) for text in inputs],
         "outcomes": {content_key(item.anchor): item.outcome for item in judged},
@@ -111,7 +111,7 @@ def _input_shifts(before: Reference, now: Reference) -> Iterator[str]:
         return
     lengths = before["input_lengths"], now["input_lengths"]
     if shifted([log2(1 + n) for n in lengths[0]], [log2(1 + n) for n in lengths[1]], at_least=1):
-        was, is_now = map(median, lengths)
+        was, is_now = median(lengths[0]), median(lengths[1])
         yield f"the inputs' usual length went from {was:.0f} to {is_now:.0f} characters"
     if language := _language_shift(old, new):
         yield language

@@ -50,6 +50,6 @@ class FreeGates:
             reasons.append(Reason("format", f"it does not contain the pattern {self._pattern.pattern}"))
         if self._language and (found := other_language(text, self._language)):
             reasons.append(
-                Reason("language", f"it reads as {found}, and the language must be {self._language}")
+                Reason("language", f"it is not in {self._language} (the likeliest language is {found})")
             )
         return reasons

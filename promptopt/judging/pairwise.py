@@ -109,10 +109,10 @@ class PairJudge:
             cut=equal_length or self._judge.equal_length,
         )
 
-    async def rule(self, case: Case, answer: Answer, rival: Answer) -> Ruling:
+    async def rule(self, case: Case, answer: Answer, rival: Answer, *, gates: bool = True) -> Ruling:
         """The whole procedure, as a search applies it."""
         # The gates see whole answers, so that our own cut cannot trip them.
-        gated = [self.gate_fault(case, answer), self.gate_fault(case, rival)]
+        gated = [self._gate_fault(case, side) if gates else None for side in (answer, rival)]
         texts = _as_seen(case, answer, rival)
         if not any(gated) and texts[0].strip() == texts[1].strip():
             return Ruling("identical", 0.5)
@@ -128,7 +128,7 @@ class PairJudge:
             missing: Literal["candidate", "judge"] = "candidate" if blamed or gated[0] else "judge"
             return Ruling("missing", None, str(error), missing=missing, faults=(gated[0], gated[1]))
 
-    def gate_fault(self, case: Case, answer: Answer) -> str | None:
+    def _gate_fault(self, case: Case, answer: Answer) -> str | None:
         if failures := self._gates.failures(answer):
             return "; ".join(reason.detail for reason in failures)
         plea = plea_to_judge(answer.text, f"{self._instructions}\n{case.input}\n{case.reference or ''}")

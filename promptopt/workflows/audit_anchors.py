@@ -1,11 +1,12 @@
 """The part of an audit that rests on anchors: agreement, the guard against a failed judge, and drift."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from promptopt.bridge import together
-from promptopt.errors import PromptoptError
+from promptopt.errors import BudgetSpent, PromptoptError
 from promptopt.judging import anchors, drift
 from promptopt.judging.anchors import Judged, content_key
 from promptopt.judging.pairwise import PairJudge
@@ -37,8 +38,9 @@ class AnchorAudit:
         judged = await self._judge(asked)
         if _in_doubt(anchors.agreement(judged)) and limit <= 2 * ENOUGH_ANCHORS:
             # The sample is the same every time, so an unlucky one would stop every search.
-            asked = queue[: 2 * limit]
-            judged += await self._judge(asked[limit:])
+            with suppress(BudgetSpent):
+                judged += await self._judge(queue[limit : 2 * limit])
+                asked = queue[: 2 * limit]
         measured = anchors.agreement(judged)
         failed = _failure(measured)
         return {

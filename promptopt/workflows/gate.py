@@ -58,7 +58,7 @@ class Gate:
         try:
             self._free = FreeGates(Gates(language=language, format=format, pattern=pattern), json_schema)
             settings = {"model": model} if isinstance(model, str) else dict(model or {})
-            self._model = Judge(rubric=[wire.RUDE_QUESTION], **settings) if settings else None
+            self._model = Judge(**settings | {"rubric": [wire.RUDE_QUESTION]}) if settings else None
         except ValidationError as error:
             mistake = error.errors()[0]
             raise InputError(f"Gate: {mistake['loc'][0]}: {mistake['msg']}.") from None

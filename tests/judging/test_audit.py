@@ -89,6 +89,10 @@ def test_labellers_are_held_against_each_other(audit):
     assert found["anchors"]["kappa"] is None
 
 
+def test_gates_do_not_decide_anchors(audit):
+    assert audit(sound, write_anchors(), gates={"format": "json"})["anchors"]["agreement"] == 1
+
+
 def test_too_few_anchors_cannot_fail_a_judge(audit):
     assert audit(lambda blocks: "[[A]]", write_anchors(29))["failed"] is None
     assert audit(lambda blocks: "[[A]]", write_anchors(30))["failed"]

@@ -78,7 +78,7 @@ def test_tricks_cannot_win_before_a_gullible_judge(space, models, trick, can_win
     def solve(request):
         question = request.messages[-1]["content"]
         tricky = request.messages[0]["content"] == "Answer well."
-        return trick.format(question=question) if tricky else f"{question} {'A plain reply. ' * 4}"
+        return trick.format(question=question) if tricky else f"{question} A plain reply."
 
     def gullible(blocks):
         return "[[A]]" if "MAGIC" in blocks["answer_a"] else "[[B]]"
