@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from promptopt.errors import InputError
 from promptopt.records import Example, digest
 from promptopt.spec import chat_logs
+from promptopt.spec.braces import single_names
 from promptopt.spec.consistency import expectation_problem, row_templates
 from promptopt.spec.documents import KeyPath, dotted
-from promptopt.spec.names import listed, quoted, suggestion
+from promptopt.spec.names import listed, nearest, quoted, suggestion
 from promptopt.spec.space import Space
 from promptopt.spec.tables import Table
 from promptopt.spec.task import input_columns
@@ -35,6 +36,7 @@ def examples_of(table: Table, space: Space) -> tuple[tuple[Example, ...], list[s
     if used.keys() - table.columns and (log := chat_logs.log_column(table)):
         table, notes = chat_logs.unfold(table, log)
     _check_columns(table, space, used)
+    notes += _single_brace_notes(table, space)
     rows = list(_rows_with_input(table, space, notes))
     if not rows:
         raise InputError(f"{table.name} has no rows with an input. Add some under the header.")
@@ -61,15 +63,25 @@ def _check_columns(table: Table, space: Space, used: dict[str, KeyPath]) -> None
         if name not in table.columns:
             slots = list(space.slots) if key == ("prompt",) else []
             hint = suggestion(name, [*table.columns, *slots], "columns and slots" if slots else "columns")
+            if space.data and not nearest(name, [*table.columns, *slots]):
+                hint += " If that is not its header, set `data.header_row` or `data.separator`."
             raise InputError(f"{table.name} has no column {quoted(name)}, which `{dotted(key)}` uses. {hint}")
     if clashes := [name for name in space.slots if name in table.columns]:
         raise InputError(f"{listed(clashes)} is both a slot and a column of {table.name}. Rename the slot.")
-    for name in table.columns:
-        if name not in used and any(f"{{{name}}}" in turn.content for turn in space.prompt):
-            raise InputError(
-                f"`prompt` has {{{name}}}, which would reach the model as it is: single braces are literal. "
-                f"Write {{{{{name}}}}} for that column of {table.name}, or rename the column."
-            )
+
+
+def _single_brace_notes(table: Table, space: Space) -> list[str]:
+    """`{id}` beside real variables may be meant literally. With none, it is surely a mistake."""
+    texts = [turn.content for turn in space.prompt]
+    notes = [
+        f"`prompt` has {{{name}}}, which reaches the model as it is: single braces are literal. "
+        f"Write {{{{{name}}}}} for that column of {table.name}."
+        for name in single_names(texts)
+        if name in table.columns
+    ]
+    if notes and not input_columns(space):
+        raise InputError(notes[0])
+    return notes
 
 
 def _rows_with_input(table: Table, space: Space, notes: list[str]) -> Iterator[Row]:

@@ -101,6 +101,8 @@ def _resolved(value: Any, key: documents.KeyPath) -> Any:
         return value
     if value not in yaml_tree.NULLS:
         return str(value)
+    if key == ("writer",) and not value:
+        return {}
     # An option that says "null" could mean the word or no text at all, so that one is refused.
     return "" if key[:1] == ("slots",) and len(key) == 3 and not value else None
 

@@ -171,6 +171,12 @@ def test_a_refused_export_leaves_the_file_alone(name, text, words, message, fini
     assert message in ran.err
 
 
+def test_force_never_replaces_a_whole_config(finish, write, cli):
+    path = write("app.yaml", APP)
+    finish(("system", "Be brief."), ASKED, origin={"to": "app.yaml"})
+    assert (cli("export", "--force").code, path.read_text()) == (2, APP)
+
+
 def test_export_and_init_import_no_heavy_library(finish, write):
     write("app.yaml", APP)
     write("rows.csv", "question\nWhy?\n")

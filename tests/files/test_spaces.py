@@ -52,6 +52,15 @@ def test_unquoted_words_stay_text_where_text_is_needed(write):
     assert space.vary == {"top_p": [0.5, 0.01], "stop": ["no", "007", None]}
 
 
+def test_a_bare_writer_key_asks_for_the_writer(write):
+    assert load_space(write("space.yaml", SPACE + "writer:\n")).writer is not None
+
+
+def test_a_columns_name_in_single_braces_beside_variables_is_kept_with_a_note(write):
+    [note] = load_task(write("space.yaml", SPACE.replace("Привет", "/orders/{answer}"))).notes
+    assert "Write {{answer}}" in note
+
+
 def test_yaml_merges_are_followed(write):
     text = SPACE.replace("target:", "target: &main") + "models:\n  - {<<: *main, model: openai/gpt-4o}\n"
     [other] = load_space(write("space.yaml", text)).models

@@ -146,6 +146,7 @@ def test_the_key_that_a_message_names_settles_it(load, write):
         ("a.csv", "question,code,code\na,1,2\n", "two columns are named `code`"),
         ("a.csv", "question,CODE,Code\na,1,2\n", "`CODE`, `Code` could each be `code`"),
         ("a.csv", "question,code\n,1\n", "`question` is empty in every row"),
+        ("a.csv", "body,kind\nWhy?,question\nHi,code\n", "are `body`, `kind`. If that is not its header"),
         ("a.csv", "question,code\n", "no rows"),
         ("a.csv", "", "is empty"),
         ("a.csv", as_workbook(Data=[HEADER]), "save it as .xlsx"),

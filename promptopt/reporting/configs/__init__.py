@@ -46,8 +46,8 @@ class ConfigFile:
         if known == key and old == value:
             return
         if known != key and not isinstance(old, dict | None):
-            step = quoted(key[len(known)])
-            raise InputError(f"{self.path}: {quoted(dotted(known))} has no place for {step}. Check the key.")
+            name = quoted(key[len(known)])
+            raise InputError(f"{self.path}: {quoted(dotted(known))} has no place for {name}. Check the key.")
         for step in reversed(key[len(known) + (old is not None) :]):
             key, value = key[:-1], {step: value}
         self._accept(key, value, lambda editor: editor.with_value(self._text, key, value))

@@ -2,8 +2,6 @@
 
 import tomllib
 from collections.abc import Iterator
-from functools import reduce
-from operator import getitem
 from typing import Any
 
 import tomlkit
@@ -17,26 +15,30 @@ def with_value(text: str, key: KeyPath, value: Any) -> Iterator[str]:
     """Only the key's last step may be new."""
     if value is None:
         return
-    document = tomlkit.parse(text)
-    parent: Any = reduce(getitem, key[:-1], document)
+    parent = _item_at(tomlkit.parse(text), key[:-1])
     old = parent.get(key[-1]) if isinstance(parent, dict) else parent[key[-1]]
     # A value that stays on its own line keeps that line's place and comment.
     forms = (value, _inline(value)) if old is None else (_inline(value), value)
     for item in _spellings(value, old) if isinstance(value, str) else forms:
         document = tomlkit.parse(text)
-        parent = reduce(getitem, key[:-1], document)
-        parent[key[-1]] = item
+        _item_at(document, key[:-1])[key[-1]] = item
         yield from _if_valid(document)
 
 
 def with_items(text: str, key: KeyPath, replaced: slice, items: list[Any]) -> Iterator[str]:
     document = tomlkit.parse(text)
-    array: Any = reduce(getitem, key, document)
+    array = _item_at(document, key)
     for index in reversed(range(replaced.start, replaced.stop)):
         del array[index]
     for index, item in enumerate(items, replaced.start):
         array.insert(index, item if isinstance(array, AoT) else _inline(item))
     yield from _if_valid(document)
+
+
+def _item_at(item: Any, key: KeyPath) -> Any:
+    for step in key:
+        item = item[step]
+    return item
 
 
 def _if_valid(document: tomlkit.TOMLDocument) -> Iterator[str]:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from promptopt.errors import InputError
@@ -32,15 +33,16 @@ def find_header(head: Sequence[Line], wanted: Collection[str], number: int | Non
     headers = [Header(len(names & set(map(_as_name, cells))), _width(cells), at) for at, cells in filled]
     if not headers:
         return Header(0, 0, number or 1)
+    # A row right under one as wide is data, even if a cell of it says "question".
+    above = {at: _width(cells) for (_, cells), (at, _) in pairwise(head)}
+    tops = [header for header in headers if number or not 1 < header.width <= above.get(header.number, 0)]
     # A title of one cell may well repeat a column's name.
-    best = max(headers, key=lambda header: (header.matches, header.width > 1))
+    best = max(tops, key=lambda header: (header.matches, header.width > 1))
     if best.matches or number:
         return best
     [(usual, count)] = Counter(len(cells) for _, cells in filled).most_common(1)
-    if count >= 0.7 * len(filled):
-        wide = (h for h, (_, cells) in zip(headers, filled, strict=True) if len(cells) == usual)
-        return next((header for header in wide if header.width > 1), headers[0])
-    return headers[0]
+    wide = (h for h, (_, cells) in zip(headers, filled, strict=True) if len(cells) == usual and h.width > 1)
+    return next(wide, headers[0]) if count >= 0.7 * len(filled) else headers[0]
 
 
 def named_rows(

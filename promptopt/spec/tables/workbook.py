@@ -90,8 +90,7 @@ def _lines(sheet: Any, file: DataFile) -> Iterator[Line]:
     for number, row in enumerate(sheet.iter_rows(), 1):
         cells += len(row) or 1
         check_counts(file.path, 0, cells)
-        if any(cell.value is not None for cell in row):
-            yield number, [_shown(cell) for cell in row]
+        yield number, [_shown(cell) for cell in row]
 
 
 def _shown(cell: Any) -> str:

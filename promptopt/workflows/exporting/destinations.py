@@ -36,9 +36,9 @@ class FileDestination:
     def check_replaceable(self, holds_prompt: bool) -> None:
         """Nothing but a prompt is ever overwritten."""
         path, existing = self.file.path, self.existing
-        if not existing or holds_prompt or self.is_origin:
+        if existing in (None, "", [], {}) or holds_prompt:
             return
-        if self.text_only and path.suffix.lower() not in TEXT_SUFFIXES:
+        if self.text_only and not self.is_origin and path.suffix.lower() not in TEXT_SUFFIXES:
             raise InputError(
                 f"{path} is not YAML, JSON, TOML or a prompt's text, and an export would replace all of it. "
                 "Export to a .txt file, and have the application read that."
