@@ -65,6 +65,8 @@ def _options(options: dict[str, str]) -> str:
 
 
 def _money(spent: Spend) -> str:
+    if spent.assumed_usd >= 0.01:
+        return f"at most {dollars(spent.usd)} ({dollars(spent.assumed_usd)} is for calls that sent no bill)"
     if spent.unpriced_calls:
         return f"{dollars(spent.usd)} and {spent.unpriced_calls:,} calls with no known price"
     return dollars(spent.usd)

@@ -4,6 +4,7 @@ import uuid
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from itertools import product
 
 from promptopt.bridge import together
 from promptopt.errors import CallFailed, InputError
@@ -17,6 +18,7 @@ from promptopt.spec.consistency import models_in
 from promptopt.spec.families import guard_families
 from promptopt.spec.space import Model, Space
 from promptopt.spec.task import Task
+from promptopt.spec.variants import MODEL, Variants, target_for
 from promptopt.store.database import Database
 from promptopt.store.ledger import Ledger
 from promptopt.workflows.answerers import Answerer, FunctionAnswerer, ModelAnswerer, TargetFunction
@@ -78,7 +80,15 @@ class Bench:
 
 def models_called(space: Space, target: Target | None = None) -> list[Model]:
     """A target of the user's own finds its own model, so that one needs no key here."""
-    return [model for key, model in models_in(space).items() if key != ("target",) or not callable(target)]
+    helpers = [model for key, model in models_in(space).items() if key[0] in ("judge", "writer")]
+    if callable(target):
+        return helpers
+    variants = Variants(space)
+    indexes = (
+        range(len(options) if name in (MODEL, "target.temperature") else 1)
+        for name, options in variants.dimensions.items()
+    )
+    return [*(target_for(space.target, variants.candidate(point)) for point in product(*indexes)), *helpers]
 
 
 def check_models(space: Space) -> list[str]:
@@ -115,8 +125,9 @@ async def open_bench(
     with Database(storage) as database:
         ledger = Ledger(database, account or uuid.uuid4().hex, space.budget)
         async with Client(database, ledger, transport) as client:
-            client.check(models_called(space, target))
-            for model in models_called(space, target):
+            models = models_called(space, target)
+            client.check(models)
+            for model in models:
                 if model.is_local and transport is None:
                     await local.prepare(model)
             answerer: Answerer

@@ -43,6 +43,7 @@ def test_a_killed_search_pays_again_only_for_calls_in_flight(world, serve, searc
     runs = mlflow_runs()
     assert sum("mlflow.parentRunId" not in run.data.tags for run in runs) == 1
     assert len(runs) == 1 + len(result.trials)
+    assert result.winner
     assert result.winner == search(world, **LIMITS).winner
 
 
@@ -88,7 +89,7 @@ def test_no_key_reaches_a_file_or_the_terminal(world, serve, cli):
     url = serve(world.reply, fault=echo_the_keys).url.replace("://", f"://user:{in_url}@")
     ran = cli("search", write_project(world, url, budget={"calls": 500}))
 
-    assert ran.code == 0
+    assert ran.code == 0, ran.err
     assert "bad request" in ran.out
     stored = [path.read_bytes() for path in Path("runs").rglob("*") if path.is_file()]
     for text in (*stored, ran.out.encode(), ran.err.encode()):

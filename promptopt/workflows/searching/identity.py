@@ -33,14 +33,15 @@ _FREE_TO_CHANGE: dict[str, Any] = {
 
 def fingerprints(task: Task) -> dict[str, str]:
     """A digest of each part of the task that a resume must find unchanged."""
-    parts = task.space.model_dump(mode="json", exclude=_FREE_TO_CHANGE)
-    for name in ("target", "judge", "models", "writer"):
+    # Defaults are left out, so that a key added by a later version does not strand stored runs.
+    parts = task.space.model_dump(mode="json", exclude=_FREE_TO_CHANGE, exclude_defaults=True)
+    for name in parts.keys() & {"target", "judge", "models", "writer"}:
         parts[name] = redact_settings(parts[name])
     # Choices are positions, so the order of slots matters too.
-    for name in ("slots", "vary"):
+    for name in parts.keys() & {"slots", "vary"}:
         parts[name] = list(parts[name].items())
     parts["data"] = [example.id for example in task.examples]
-    return {name: digest(part) for name, part in parts.items() if part is not None}
+    return {name: digest(part) for name, part in parts.items()}
 
 
 def folder_for(task: Task, out: str | Path | None, *, resumable: bool) -> RunFolder:

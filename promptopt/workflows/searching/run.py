@@ -43,7 +43,7 @@ class Run:
         self._baseline = self._variants.baseline
         self._scorer = Scorer(bench, self._steps, self._baseline)
         # Another budget reopens the run, and so gives it another ending.
-        self._ending = digest(space.budget.model_dump(), space.stop_early)
+        self._ending = digest(space.budget.model_dump(exclude_none=True), space.stop_early)
         self.stage = "Checking the judge"
         self.trials: Trials | None = None
 
@@ -133,7 +133,7 @@ class Run:
             return Confirmation("keep_baseline", NOTHING_FOUND[space.objective.goal], None, [], [])
         rows = [row.id for row in self._holdout_rows]
         # The same question, answered from the cache, is not another try.
-        judged_by = [self._start.fingerprints[name] for name in ("target", "judge", "gates", "objective")]
+        judged_by = [self._start.fingerprints.get(name) for name in ("target", "judge", "gates", "objective")]
         uncached = None if isinstance(self._bench.answerer, ModelAnswerer) else self._bench.ledger.account
         test = digest(finalist.id, self._baseline.id, judged_by, rows, plan.pairs, uncached)
         use = record_use(self._bench.database, rows, test)
