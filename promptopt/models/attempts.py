@@ -13,7 +13,7 @@ from promptopt.models.failures import Failure
 from promptopt.models.headers import retry_after
 from promptopt.models.prices import estimate_tokens, tokens_in
 from promptopt.models.request import Reply, Request
-from promptopt.models.tariff import Tariff
+from promptopt.models.tariff import Tariff, blames_room
 from promptopt.spec.redaction import hide
 
 if TYPE_CHECKING:
@@ -56,6 +56,7 @@ class Call:
     keep: Keep | None
     ledger: "Ledger | None"
     was_empty: bool = False
+    without_room: bool = False
 
     async def run(self) -> Reply:
         attempts = failures = 0
@@ -93,7 +94,7 @@ class Call:
         tariff = self.route.tariff
         room = None if request is self.request else request.model.max_tokens
         try:
-            reply, headers = await self._sent(request)
+            reply, headers = await self._sent(self.request if self.without_room else request)
         except Failure as failure:
             if not failure.maybe_billed:
                 bill.usd, bill.tokens = tariff.usd(*failure.tokens), failure.tokens
@@ -101,7 +102,9 @@ class Call:
         reply, counted = self._tidied(reply)
         bill.usd, bill.tokens = tariff.charge(reply, counted), (reply.input_tokens, reply.output_tokens)
         self.route.endpoint.answered(ticket, *bill.tokens, headers)
-        if room and tariff.widen(room, reply, counted):
+        if room and self.without_room:
+            tariff.shrink(room, reply)
+        elif room and tariff.widen(room, reply, counted):
             raise Failure("reworded", "the reply needs more room")
         return reply
 
@@ -145,7 +148,10 @@ class Call:
 
     def _refusal_or_raise(self, ticket: Ticket, failure: Failure, room: int | None) -> Reply:
         endpoint = self.route.endpoint
-        if failure.kind == "reworded" or (room and self.route.tariff.withdraw(room, self.request, failure)):
+        if failure.kind == "reworded":
+            raise failure
+        if room and not self.without_room and blames_room(failure):
+            self.without_room = True
             raise Failure("reworded", str(failure))
         if failure.kind == "empty":
             if self.was_empty:

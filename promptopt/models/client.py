@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from promptopt.bridge import cancel
 from promptopt.errors import CallFailed, InputError, PromptoptError
-from promptopt.models import hosted
+from promptopt.models import hosted, local
 from promptopt.models.attempts import Call, Route, Sender
 from promptopt.models.cache import Accept, Cache
 from promptopt.models.endpoint import Endpoint, Server
@@ -159,8 +159,6 @@ class Client:
         if transport := send or self._transport:
             return functools.partial(_send_by, transport)
         if request.model.is_local:
-            from promptopt.models import local
-
             return functools.partial(_send_by, local.send)
         return self._hosted.send
 
@@ -173,8 +171,10 @@ class Client:
             self._check_price(model)
             address = _address(model)
             settings = model.model_dump(include=_SHAPES_A_REPLY, exclude_none=True)
+            # Without keys, so that a new key keeps the cache.
             settings["params"] = redact_settings(model.params)
-            identity = digest(settings, redact_settings(address), self._transport is None)
+            source = local.folder_version(model) or redact_settings(address)
+            identity = digest(settings, source, self._transport is None)
             tariff = Tariff(model, self.price(model), self._capped)
             self._routes[name] = Route(identity, self._endpoint(model, address), tariff, known_secrets())
         return self._routes[name]

@@ -1,5 +1,6 @@
 """What one model's calls can cost, and did."""
 
+import re
 from dataclasses import replace
 
 from promptopt.models import prices
@@ -8,8 +9,10 @@ from promptopt.models.request import Reply, Request
 from promptopt.spec.space import Model, Price
 
 FIRST_ROOM = 4096
-FIRST_ROOM_TO_REASON = 16_384
-_REASONING_PARAMS = {"reasoning_effort", "thinking"}
+ROOM_TO_REASON = 16_384
+_TOO_MUCH_ROOM = re.compile(
+    r"max_\w*tokens.*(too large|at most|less than|exceed|maximum|range)", re.IGNORECASE
+)
 
 
 class Tariff:
@@ -28,7 +31,7 @@ class Tariff:
         self._room: int | None = None
         if self._capped and self.price and self.price.output and not self._longest:
             self._longest = prices.listed_output_tokens(model)
-            self._offer(FIRST_ROOM_TO_REASON if _REASONING_PARAMS & model.params.keys() else FIRST_ROOM)
+            self._offer(_first_room(model))
 
     def usd(self, input_tokens: int, output_tokens: int) -> float:
         price = next((dearer for past, dearer in self._long_input_prices if input_tokens > past), self.price)
@@ -55,18 +58,23 @@ class Tariff:
             self._offer(4 * room)
         return True
 
-    def withdraw(self, room: int, request: Request, failure: Failure) -> bool:
-        """Whether the server may have turned down the room itself, as more than its model can write."""
-        if failure.kind == "overflow":
-            # Then input and room together exceed the context, which therefore bounds every reply.
-            longest = prices.most_input_tokens(request) + room
-        elif failure.kind == "rejected" and "max_" in str(failure) and "tokens" in str(failure):
-            longest = room
-        else:
-            return False
-        if self._room:
-            self._room, self._longest = None, min(longest, self._longest or longest)
-        return True
+    def shrink(self, room: int, reply: Reply) -> None:
+        """This reply came once the room was left out. If its input was short, no call needs any."""
+        if self._room and reply.input_tokens <= room:
+            self._room, self._longest = None, reply.input_tokens + room
 
     def _offer(self, room: int) -> None:
         self._room = None if self._longest and self._longest <= room else room
+
+
+def _first_room(model: Model) -> int:
+    if isinstance(thinking := model.params.get("thinking"), dict):
+        return FIRST_ROOM + max(thinking.get("budget_tokens", 0), ROOM_TO_REASON)
+    return FIRST_ROOM + (ROOM_TO_REASON if "reasoning_effort" in model.params else 0)
+
+
+def blames_room(failure: Failure) -> bool:
+    """Whether the room may be more than the model can write. Then the model's own limit is the bound."""
+    return failure.kind == "overflow" or (
+        failure.kind == "rejected" and bool(_TOO_MUCH_ROOM.search(str(failure)))
+    )

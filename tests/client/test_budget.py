@@ -1,6 +1,7 @@
 import asyncio
 import random
 import time
+from dataclasses import replace
 
 import pytest
 from aiohttp import web
@@ -141,6 +142,24 @@ def test_a_model_too_small_for_the_room_is_asked_without_it(caller, serve, compl
 
     model = MODEL.model_copy(update={"api_base": serve(lambda messages: "fine", fault=small).url})
     assert [reply.text for reply in caller.ask(model, range(3), usd=1)] == ["fine"] * 3
+
+
+def test_one_overlong_row_leaves_the_bound_on_the_others(caller, serve):
+    def overflows(request, body):
+        error = {"error": {"message": "Too long", "code": "context_length_exceeded"}}
+        return web.json_response(error, status=400) if len(str(body)) > 50_000 else None
+
+    server = serve(lambda messages: "fine", fault=overflows)
+    model = MODEL.model_copy(update={"api_base": server.url, "concurrency": 1})
+
+    async def run():
+        async with caller.client(usd=1) as client:
+            return [
+                await client.complete(replace(request(text), model=model)) for text in ("x" * 60_000, "y")
+            ]
+
+    assert [bool(reply.refusal) for reply in wait_for(run())] == [True, False]
+    assert [body.get("max_tokens") for body in server.requests] == [4096, None, 4096]
 
 
 @pytest.mark.parametrize(

@@ -96,6 +96,16 @@ def test_an_address_from_the_environment_separates_cached_replies(caller, serve,
         assert caller.ask(MODEL)[0].text == text
 
 
+def test_a_retrained_local_model_is_asked_again(caller, tmp_path):
+    model, transport = Model(model=f"local/{tmp_path / 'tuned'}"), Counting()
+    (tmp_path / "tuned").mkdir()
+    for weights in ("first", None, "trained again"):
+        if weights:
+            (tmp_path / "tuned" / "model.safetensors").write_text(weights)
+        caller.ask(model, transport=transport)
+    assert transport.calls == 2
+
+
 def test_fresh_neither_reads_nor_writes(caller):
     transport = Counting()
     texts = [
