@@ -34,7 +34,7 @@ async def pairs_to_label(
         variants = await _variants(bench, rows)
         if not task.space.target.is_random and all(len(one) == 1 for one in variants.dimensions.values()):
             raise InputError(
-                f"{task.path or task.space.name} has one prompt, and its target always gives the same answer, "
+                f"{task.path or task.space.name} has one prompt, and a target that does not sample, "
                 "so there is no pair to label. Add `slots`, a `writer`, or a `target.temperature` above 0."
             )
         tries = islice(_tries(variants, rows), MOST_TRIES)
