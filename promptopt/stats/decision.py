@@ -25,6 +25,7 @@ HOPELESS = 0.1
 Finding = Literal[
     "holds",
     "one_reply",
+    "mostly_one_reply",
     "not_cheaper",
     "only_full_length",
     "length_unclear",
@@ -37,6 +38,7 @@ Finding = Literal[
 DECISIONS: dict[Finding, Decision] = {
     "holds": "confirmed",
     "one_reply": "keep_baseline",
+    "mostly_one_reply": "needs_review",
     "not_cheaper": "keep_baseline",
     "only_full_length": "needs_review",
     "length_unclear": "needs_review",
@@ -136,7 +138,9 @@ class Look:
             return self._unproven
         holds_cut = self.equal_length_bound is not None and self.equal_length_bound > self.strict_floor
         if self.strict_bound > self.strict_floor:
-            return "holds" if holds_cut or not self.needs_cut else "only_full_length"
+            if self.needs_cut and not holds_cut:
+                return "only_full_length"
+            return "mostly_one_reply" if doubts.mostly_one_reply(self.pairs) else "holds"
         if holds_cut and self.evidence.length_ratio > doubts.MUCH_LONGER:
             return "length_unclear"
         if self.strict_bound > self.floor:

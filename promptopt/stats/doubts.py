@@ -1,7 +1,8 @@
 """Ways in which a judge's scores can mislead, whatever their interval."""
 
 import math
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -34,10 +35,14 @@ def most_bought_by_length(pairs: Sequence[Comparison]) -> float:
 
 def gives_one_reply(pairs: Sequence[Comparison]) -> bool:
     """Whether the candidate says the same to every input while the baseline does not."""
-    answered = [pair for pair in pairs if pair.answer.strip() and pair.baseline_answer.strip()]
-    replies = {tuple(pair.answer.casefold().split()) for pair in answered}
-    baseline_replies = {tuple(pair.baseline_answer.casefold().split()) for pair in answered}
-    return len(replies) == 1 < len(baseline_replies) and len({pair.example for pair in answered}) > 1
+    ours, theirs = _commonest_shares(pairs)
+    return ours == 1 > theirs
+
+
+def mostly_one_reply(pairs: Sequence[Comparison]) -> bool:
+    """A fixed reply with a few slips. A right answer to lopsided inputs can look the same."""
+    ours, theirs = _commonest_shares(pairs)
+    return ours >= 0.8 and theirs < 0.3
 
 
 def visible_share(pairs: Sequence[Comparison]) -> float:
@@ -65,6 +70,18 @@ def loss_behind(pairs: Sequence[Comparison], visible: float) -> float:
     """The largest true loss that looks like `visible` through this judge: `visible_margin` in reverse."""
     share = visible_share(pairs)
     return min(0.5, visible / max(share, 1e-9), visible + (1 - share) * _judged_share(pairs) / 2)
+
+
+def _commonest_shares(pairs: Sequence[Comparison]) -> tuple[float, float]:
+    """The share of the candidate's answers that are its commonest one, and the same for the baseline."""
+    answered = [pair for pair in pairs if pair.answer.strip() and pair.baseline_answer.strip()]
+    if len({pair.example for pair in answered}) < 2:
+        return 0.0, 0.0
+
+    def share(texts: Iterable[str]) -> float:
+        return max(Counter(" ".join(text.casefold().split()) for text in texts).values()) / len(answered)
+
+    return share(pair.answer for pair in answered), share(pair.baseline_answer for pair in answered)
 
 
 def _judged_share(pairs: Sequence[Comparison]) -> float:

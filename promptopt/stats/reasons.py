@@ -63,6 +63,8 @@ def _shortfall(look: Look) -> str:
 
 def _doubt(look: Look) -> str:
     longer = f"Its answers are {look.evidence.length_ratio:.2f} times as long as the baseline's"
+    if look.finding == "mostly_one_reply":
+        return "But it gave the same reply to most inputs, unlike the baseline, and that can fool a judge."
     if look.finding == "noisy_judge":
         return (
             "That is within the margin, but the judge changed its verdict with the order so often that "

@@ -8,11 +8,13 @@ from typing import Literal
 
 from promptopt.records import Comparison
 from promptopt.stats import doubts
-from promptopt.stats.bounds import Evidence
+from promptopt.stats.bounds import Evidence, Rate
 from promptopt.stats.holdout_plan import margin_for_power
 
-ALPHA = 0.04
+ALPHA = 0.035
 """Below the search's 5%, since this test runs on every pull request with no search before it."""
+CUT_ALPHA = ALPHA / 2
+"""The test at equal length is a second chance to fail by luck."""
 FEWEST_LOST_ROWS = 8
 """Even among nothing but ties, a loss shows four times in five only when it costs this many rows."""
 
@@ -24,6 +26,12 @@ def without_outage(pairs: Sequence[Comparison]) -> list[Comparison]:
     failed = [pair for pair in pairs if pair.missing == "candidate"]
     excused = sum(pair.missing == "baseline" for pair in pairs)
     return [*(pair for pair in pairs if pair.missing != "candidate"), *failed[excused:]]
+
+
+def _detectable(rate: Rate, alpha: float) -> float:
+    # A candidate that wins nearly every row has no room above it, though a worse one would have.
+    reach = max(rate.upper(alpha) - rate.value, rate.value - rate.lower(alpha))
+    return reach * margin_for_power(alpha) / NormalDist().inv_cdf(1 - alpha)
 
 
 @dataclass(frozen=True)
@@ -49,11 +57,9 @@ class RegressionTest:
     @cached_property
     def undetectable_loss(self) -> float:
         """A loss in win rate below this would be caught less than four times in five."""
-        rates = [self.evidence.controlled, *([self.cut.raw] if self.cut else [])]
-        reach = min(rate.upper(ALPHA) - rate.value for rate in rates)
-        # A candidate that wins nearly every row has no room above it, though a worse one would have.
-        reach = max(reach, min(rate.value - rate.lower(ALPHA) for rate in rates))
-        loss = reach * margin_for_power(ALPHA) / NormalDist().inv_cdf(1 - ALPHA)
+        loss = _detectable(self.evidence.controlled, ALPHA)
+        if self.cut:
+            loss = min(loss, _detectable(self.cut.raw, CUT_ALPHA))
         return min(0.5, max(loss, FEWEST_LOST_ROWS / 2 / self.evidence.rows))
 
     @property
@@ -92,9 +98,11 @@ class RegressionTest:
                 f"{wins}, but only with credit for being shorter. {length}, and without that credit it "
                 f"wins {evidence.raw.value:.0%}, a clear loss. Read some answers to see what was dropped."
             )
-        if self.cut and (self.cut.raw * self.cut.answered).upper(ALPHA) < 0.5:
+        if self.cut and (self.cut.raw * self.cut.answered).upper(CUT_ALPHA) < 0.5:
             return "needs_review", (
                 f"{wins}. {length}, and with both cut to equal length it wins {self.cut.raw.value:.0%}, "
                 "a clear loss. Read some answers to see whether the extra words carry anything."
             )
+        if doubts.mostly_one_reply(evidence.scored):
+            return "needs_review", f"{wins}. But it gave the same reply to most inputs, unlike the baseline."
         return "no_regression", f"{wins}, which shows no loss."

@@ -21,7 +21,7 @@ from promptopt.stats.bounds import not_yet_cut, require_enough, shared_slope, we
 from promptopt.stats.doubts import length_shift
 from promptopt.stats.holdout_plan import FEWEST_ROWS, MOST_SAMPLES, PairCalls
 from promptopt.stats.length import Slope
-from promptopt.stats.regression import ALPHA, Outcome, RegressionTest, without_outage
+from promptopt.stats.regression import ALPHA, CUT_ALPHA, Outcome, RegressionTest, without_outage
 from promptopt.workflows.bench import Bench, Target, open_bench
 from promptopt.workflows.confirm import Score, saving_per_thousand
 from promptopt.workflows.rival import PromptLike, read_rival
@@ -41,7 +41,7 @@ class CompareResult(Estimate):
     pairs: int
     missing: int = 0
     win_rate_interval: Interval
-    level: float = 1 - 2 * ALPHA
+    level: float = round(1 - 2 * ALPHA, 3)
     """Of both intervals."""
     equal_length_win_rate: float | None = None
     undetectable_loss: float
@@ -125,7 +125,7 @@ async def compare_by(score: Score, task: Task) -> CompareResult:
     if calls.cut and test.needs_cut:
         cut = await score(not_yet_cut(pairs, ()), True)
         require_enough(cut)
-        test = replace(test, cut=weigh_cut(counted, cut, ALPHA, rng))
+        test = replace(test, cut=weigh_cut(counted, cut, CUT_ALPHA, rng))
     return _summary(task, test, pairs)
 
 

@@ -132,6 +132,7 @@ def test_with_the_controls_off_padding_wins():
 def test_one_fixed_reply_cannot_win():
     fixed = [replace(WIN, answer="It depends.", baseline_answer=f"Answer {row}") for row in range(30)]
     assert on(fixed).decision == "keep_baseline"
+    assert on([replace(fixed[0], answer="It all depends."), *fixed[1:]]).decision == "needs_review"
     assert on([replace(pair, baseline_answer="No.") for pair in fixed]).decision == "confirmed"
 
 
