@@ -1,7 +1,7 @@
 """JSON and JSON Lines. pandas would turn `1.10` into `1.1`, so this uses `json`."""
 
 import json
-from itertools import islice
+from collections.abc import Iterable
 from typing import Any
 
 from promptopt.errors import InputError
@@ -18,7 +18,7 @@ USE_LINES = "Save it as JSON Lines (.jsonl), or use a sample of the rows."
 
 def line_records(file: DataFile, encoding_fix: str) -> Records:
     with open_text(file.path, file.encoding, encoding_fix) as stream:
-        check_counts(file.path, sum(1 for _ in islice(lines_of(stream, file.path), limits.ROWS + 1)))
+        _check_size(lines_of(stream, file.path), file)
         stream.seek(0)
         for number, line in enumerate(lines_of(stream, file.path), 1):
             if line.strip():
@@ -38,6 +38,15 @@ def list_records(file: DataFile, encoding_fix: str) -> Records:
     rows = _rows_in(_decode(text, file), file) if first else []
     check_counts(file.path, len(rows))
     return enumerate(rows, 1)
+
+
+def _check_size(lines: Iterable[str], file: DataFile) -> None:
+    """Counting the keys is many times quicker than parsing them."""
+    rows = keys = 0
+    for line in lines:
+        rows += not line.isspace()
+        keys += line.count('":') - line.count('\\":')
+        check_counts(file.path, rows, keys)
 
 
 def _rows_in(document: Any, file: DataFile) -> list[Any]:
