@@ -9,14 +9,17 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 import promptopt
-from benchmarks.simulation.replay import ROWS, RecordedJudge, replay_space
+from benchmarks.simulation.replay import ROWS, RecordedJudge, read_lines, replay_space
 from benchmarks.simulation.server import serve
 from promptopt.judging.pairwise import PairJudge
 from promptopt.models.client import Client
 from promptopt.models.request import Reply, Request, Transport
 from promptopt.spec.loading import load_task
 from promptopt.spec.task import Task
+from promptopt.stats.drift import OddOnes, agreement_moved
 from promptopt.stats.proportions import wilson
 from promptopt.store.database import Database
 from promptopt.workflows.audit_anchors import AnchorAudit
@@ -83,6 +86,27 @@ async def report_drift(folder: Path, draws: int) -> None:
         print(f"  {before:12} to {after:7} flips {noise:3.0%}: {count / draws:.1%} ({low:.1%} to {high:.1%})")
 
 
+def report_false_alarms(folder: Path, draws: int = 20_000) -> None:
+    """The two tests alone, since 200 whole audits leave a small rate's interval wide."""
+    print(f"False alarms over {draws} draws of 50 anchors, with 5% of replies flipped")
+    labels = {pair["id"]: pair["labels"][0] for pair in read_lines(folder / "pairs.jsonl")}
+    rng = np.random.default_rng(0)
+    for name in ("GPT-4", "ChatGPT"):
+        verdicts = read_lines(folder / f"verdicts-{name}.jsonl")
+        right = np.array(
+            [[row[order] == labels[row["id"]] for order in ("a_first", "b_first")] for row in verdicts]
+        )
+        count = 0
+        for _ in range(draws):
+            # Indexed by anchor, by asking (reference, now, again) and by order.
+            votes = rng.choice(right, 50, replace=False)[:, None] ^ (rng.random((50, 3, 2)) < 0.05)
+            count += OddOnes.among(votes.tolist()).significant or agreement_moved(
+                votes[:, :2].mean(2).tolist()
+            )
+        low, high = wilson(count, draws)
+        print(f"  {name:12} {count / draws:.1%} ({low:.1%} to {high:.1%})")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, default=os.environ.get("PROMPTOPT_TEST_DATA"))
@@ -98,6 +122,7 @@ def main() -> None:
             report_figures(data)
         if args.only != "figures":
             asyncio.run(report_drift(data / "llmbar-natural", args.draws))
+            report_false_alarms(data / "llmbar-natural")
 
 
 if __name__ == "__main__":
