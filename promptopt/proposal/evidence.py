@@ -10,9 +10,6 @@ from promptopt.records import Choices, Comparison, Draw, Proposal
 from promptopt.stats.length import length_term
 from promptopt.stats.pooled import Pairs
 
-COST_RANGE = 1000.0
-"""Bounds a pair's cost ratio, so that a free model still has a logarithm."""
-
 
 @dataclass
 class Tally:
@@ -57,7 +54,7 @@ class Evidence:
         self.first_trial: dict[Choices, int] = {}
         self._places: dict[Choices, int] = {(0,) * slots: 0}
         self._rows: dict[Draw, int] = {}
-        self._pairs: list[tuple[int, int, float, float, float]] = []
+        self._pairs: list[tuple[int, int, float, float, float, float]] = []
         self._length_control = length_control
 
     def __len__(self) -> int:
@@ -77,8 +74,7 @@ class Evidence:
             # Only the judge has a taste for length.
             term *= self._length_control and pair.stage == "judge"
             row = self._rows.setdefault(Draw(pair.example, pair.sample), len(self._rows))
-            cost_ratio = pair.cost / pair.baseline_cost if pair.baseline_cost else 1.0
-            self._pairs.append((place, row, pair.score or 0.0, term, cost_ratio))
+            self._pairs.append((place, row, pair.score or 0.0, term, pair.cost, pair.baseline_cost))
             tally.add(pair, term)
             trial.add(pair, term)
         return trial
@@ -87,9 +83,8 @@ class Evidence:
         return np.array(list(self._places), dtype=np.intp)
 
     def pairs(self) -> Pairs:
-        place, row, score, term, cost_ratio = np.array(self._pairs).reshape(-1, 5).T.copy()
-        log_cost = np.log(cost_ratio.clip(1 / COST_RANGE, COST_RANGE))
-        return Pairs(place.astype(np.intp), row.astype(np.intp), score, term, log_cost)
+        place, row, *measures = np.array(self._pairs).reshape(-1, len(Pairs._fields)).T.copy()
+        return Pairs(place.astype(np.intp), row.astype(np.intp), *measures)
 
     def option_pairs(self) -> Counter[tuple[int, int]]:
         """How many pairs hold each (slot, option)."""

@@ -4,14 +4,17 @@ import numpy as np
 from scipy.special import ndtr
 
 from promptopt.spec.space import Objective
+from promptopt.stats.holdout_plan import VISIBLE_SHARE
 from promptopt.stats.pooled import Forecast
 from promptopt.stats.pooled_surface import Floats
 
 HOLDOUT_ERROR = 0.025
 """A usual standard error of the holdout's win rate."""
 ONE_SIDED_95 = 1.645
-CREDIT_KEPT = 0.5
-"""The holdout gives no credit for being shorter, since some of that credit is quality really lost."""
+CLEAR_EDGE = 0.1
+"""An edge that the holdout usually confirms."""
+REVIEW_SHARE = 0.4
+"""What a result is worth, beside a confirmed one, when it rests on the credit for being shorter."""
 
 
 def objective_gain(objective: Objective, forecast: Forecast) -> Floats:
@@ -19,9 +22,17 @@ def objective_gain(objective: Objective, forecast: Forecast) -> Floats:
 
 
 def worth(objective: Objective, forecast: Forecast) -> Floats:
+    """The gain in the objective, or for the goal `cheaper` the saving that is likely to be confirmed."""
     if objective.goal == "better":
-        return objective_gain(objective, forecast) - (1 - CREDIT_KEPT) * forecast.credit
-    slack = forecast.edge - forecast.credit + objective.margin
-    confirmed = ndtr(slack / HOLDOUT_ERROR - ONE_SIDED_95)
-    saving = 1 - forecast.cost_ratio
-    return np.where(saving > 0, saving * confirmed, saving)
+        gain = objective_gain(objective, forecast)
+        credit_needed = np.minimum(forecast.edge, CLEAR_EDGE) - forecast.strict_edge
+        kept = 1 - (1 - REVIEW_SHARE) * (credit_needed / CLEAR_EDGE).clip(0, 1)
+    else:
+        gain = 1 - forecast.cost_ratio
+        kept = REVIEW_SHARE * _chance_within(objective.margin, forecast.edge)
+        kept += (1 - REVIEW_SHARE) * _chance_within(objective.margin, forecast.strict_edge)
+    return np.minimum(gain, gain * kept)
+
+
+def _chance_within(margin: float, edge: Floats) -> Floats:
+    return ndtr((edge + VISIBLE_SHARE * margin) / HOLDOUT_ERROR - ONE_SIDED_95)

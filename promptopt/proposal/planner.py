@@ -9,6 +9,7 @@ from optuna.samplers import BaseSampler
 
 from promptopt.proposal import standings
 from promptopt.proposal.evidence import Tally
+from promptopt.proposal.goal import objective_gain
 from promptopt.proposal.sampler import PooledSampler
 from promptopt.proposal.schedule import Schedule
 from promptopt.proposal.shortlist import Shortlist
@@ -26,10 +27,18 @@ PAIRS_IN_FLIGHT = 96
 BUDGET_IN_FLIGHT = 1 / 12
 ASKS = 8
 WALK = 20_000
-SURE = 0.95
-LEAST_WORTH = 0.01
-SETTLED_REGRET = 0.004
-SETTLING_PAIRS = 100
+LEAST_WORTH = 0.005
+DOUBTFUL_PAIRS = 55
+DOUBTS = (0.04, 0.4)
+"""The chance of being no better that a finalist may have: `DOUBTFUL_PAIRS` over the pairs, within these.
+
+After a short search the holdout is the better test. After a long one, doubt means there is nothing to find.
+"""
+UNCONFIRMABLE = 0.045
+UNCONFIRMABLE_ERRORS = 1.5
+"""A worth that the holdout would not show: this over the root of the budget's pairs, or the above if less."""
+SETTLED_SHARE = 0.25
+SETTLING_PAIRS, SETTLING_PAIRS_AN_OPTION = 60, 8
 
 
 class Planner:
@@ -48,7 +57,8 @@ class Planner:
         self._tickets: dict[int, int] = {}
         self._prompts: dict[Choices, Prompt] = {}
         self._latest: tuple[int, Shortlist] | None = None
-        self._settles_from = SETTLING_PAIRS
+        self._grown_at = 0
+        self._unconfirmable = min(UNCONFIRMABLE, UNCONFIRMABLE_ERRORS / math.sqrt(max(pairs, 1)))
         most = max(PAIRS_IN_FLIGHT, 1.5 * space.target.concurrency, 1.5 * space.judge.concurrency)
         self.lag = max(math.ceil(min(most, pairs * BUDGET_IN_FLIGHT) / self._trial_size()), 2)
 
@@ -107,9 +117,9 @@ class Planner:
         """The objective as measured, with nothing pooled but the length slope."""
         if not tally.pairs:
             return None
-        win_rate = (
-            tally.score - self._pooled.shortlist.model.quality.slope * tally.length_term
-        ) / tally.pairs
+        model = self._pooled.shortlist.model
+        bias = model.edge(np.array(model.quality.slope * tally.length_term / tally.pairs))
+        win_rate = tally.score / tally.pairs - float(bias)
         objective = self._space.objective
         if objective.goal == "cheaper":
             return 0.5 + min(win_rate - 0.5, 0) + objective.margin * (1 - tally.cost_ratio)
@@ -124,13 +134,16 @@ class Planner:
             self._schedule.variants = variants
             self._pooled.refit()
             self._latest = None
-            self._settles_from = self._schedule.pairs + SETTLING_PAIRS
+            self._grown_at = len(self._pooled.evidence)
 
     def settled(self) -> bool:
-        """Whether more calls are unlikely to pay."""
-        if not self._space.stop_early or len(self._pooled.evidence) < self._settles_from:
+        """Whether more calls are unlikely to pay: the pick is near the best, or the best is slight."""
+        shortlist = self._pooled.shortlist
+        least = SETTLING_PAIRS + SETTLING_PAIRS_AN_OPTION * sum(shortlist.model.design.sizes)
+        if not self._space.stop_early or len(self._pooled.evidence) < self._grown_at + least:
             return False
-        return self._pooled.shortlist.regret < SETTLED_REGRET
+        regret = shortlist.attainable - float(shortlist.worth[shortlist.best])
+        return regret < SETTLED_SHARE * self._unconfirmable or shortlist.attainable < self._unconfirmable
 
     def _shortlist(self) -> Shortlist:
         pairs = len(self._pooled.evidence)
@@ -141,18 +154,23 @@ class Planner:
     def finalist(self) -> Choices | None:
         """The candidate of most expected worth, or None when nothing is likely to beat the baseline."""
         shortlist = self._shortlist()
-        best = shortlist.ranked()[0]
-        likely = (shortlist.futures[:, best] > 0).mean() >= SURE and shortlist.worth[best] >= LEAST_WORTH
-        choices = shortlist.choices[best]
-        return choices if likely and not self._schedule.is_baseline(choices) else None
+        best, pairs = shortlist.best, len(self._pooled.evidence)
+        if (
+            not pairs
+            or shortlist.worth[best] < LEAST_WORTH
+            or self._schedule.is_baseline(shortlist.choices[best])
+        ):
+            return None
+        doubt = (shortlist.futures[:, best] <= 0).mean()
+        return shortlist.choices[best] if doubt <= np.clip(DOUBTFUL_PAIRS / pairs, *DOUBTS) else None
 
     def leader(self) -> tuple[Choices, float] | None:
         """The best candidate at the last fit, and its objective."""
         shortlist = self._pooled.shortlist
-        best = shortlist.ranked()[0]
+        best = shortlist.best
         if not self._pooled.evidence or self._schedule.is_baseline(shortlist.choices[best]):
             return None
-        gains = standings.objective_gain(self._space.objective, shortlist.forecast)
+        gains = objective_gain(self._space.objective, shortlist.forecast)
         return shortlist.choices[best], 0.5 + float(gains[best])
 
     def _prompt(self, choices: Choices) -> Prompt:
@@ -169,7 +187,12 @@ class Planner:
         return standings.effects_of(self._shortlist().model, self._pooled.evidence, self._schedule.variants)
 
     def overturned(self) -> Trial | None:
-        return standings.overturned_among(self.trials(), self._shortlist().model, self._space.objective)
+        choices = standings.overturned_in(
+            self._shortlist().model, self._pooled.evidence, self._space.objective
+        )
+        if choices is None:
+            return None
+        return next(trial for trial in self.trials() if trial.prompt.id == self._prompt(choices).id)
 
     def publish(self, storage_url: str, study_name: str) -> None:
         self._study.publish(storage_url, study_name)

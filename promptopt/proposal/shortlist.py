@@ -17,6 +17,7 @@ NEIGHBOURS = 32
 TRIED = 12
 FUTURES = 192
 NUDGE = 1e-4
+JITTER = 1e-9
 
 
 class Shortlist:
@@ -31,18 +32,19 @@ class Shortlist:
         best = peaks[np.argmax(worth(objective, model.forecast(peaks)))]
         points = np.vstack([model.design.choices[0], tried, peaks, self._neighbours(best, rng)])
         self.choices: list[Choices] = list(dict.fromkeys(map(tuple, points.tolist())))
-        self._hot = model.design.one_hot(np.array(self.choices, dtype=np.intp))
-        self.forecast = model.forecast(np.array(self.choices, dtype=np.intp))
-        self.covariance = model.quality.covariance(self._hot)
-        root = np.linalg.cholesky(self.covariance + 1e-10 * np.eye(len(self.choices)))
+        points = np.array(self.choices, dtype=np.intp)
+        self._means = model.means(points)
+        self.forecast = model.forecast_from(*self._means)
+        self.covariance = model.quality.covariance(model.design.one_hot(points))
+        root = np.linalg.cholesky(self.covariance + JITTER * np.eye(len(self.choices)))
         errors = rng.standard_normal((FUTURES // 2, len(root))) @ root.T
-        self._edges = self.forecast.edge + np.vstack([errors, -errors])
-        self.futures = self._worth_at(self._edges)
+        self._qualities = self._means[0] + np.vstack([errors, -errors])
+        self.futures = self._worth_at(self._qualities)
         """Each candidate's worth (columns) in draws from the posterior (rows)."""
         self.worth = self.futures.mean(axis=0)
 
-    def _worth_at(self, edges: Floats) -> Floats:
-        return worth(self._objective, self.forecast._replace(edge=edges))
+    def _worth_at(self, qualities: Floats) -> Floats:
+        return worth(self._objective, self.model.forecast_from(qualities, *self._means[1:]))
 
     def _climb(self, starts: Ints, rng: np.random.Generator) -> Ints:
         """Thompson samples, each found by changing one slot at a time. The first few have no noise."""
@@ -50,12 +52,14 @@ class Shortlist:
         points = rng.integers(design.sizes, size=(CLIMBS, len(design.sizes)))
         points[::2] = starts[np.arange(CLIMBS // 2) % len(starts)]
         boldness = np.linspace(-0.3, 1.5, CLIMBS).clip(0)[:, None]
-        edges = model.quality.option_effects + boldness * model.quality.doubts(CLIMBS, rng)
-        effects = np.stack(np.broadcast_arrays(edges, model.cost.option_effects, model.length.option_effects))
+        qualities = model.quality.option_effects + boldness * model.quality.doubts(CLIMBS, rng)
+        effects = np.stack(
+            np.broadcast_arrays(qualities, model.cost.option_effects, model.length.option_effects)
+        )
         hot, every = design.one_hot(points), np.arange(CLIMBS)
         shared = hot @ design.options.T
-        totals = np.stack([surface.mean(hot) for surface in (model.quality, model.cost, model.length)])
-        totals[0] += ((edges - model.quality.option_effects) * (hot - design.options[0])).sum(axis=1)
+        totals = model.means(points)
+        totals[0] += ((qualities - model.quality.option_effects) * (hot - design.options[0])).sum(axis=1)
         for slot in list(range(len(design.sizes))) * SWEEPS:
             shared -= points[:, [slot]] == design.choices[:, slot]
             options = effects[:, :, design.starts[slot] : design.starts[slot + 1]].copy()
@@ -74,19 +78,20 @@ class Shortlist:
         points[np.arange(len(options)), slots] = options - design.starts[slots]
         return points
 
-    def ranked(self) -> list[int]:
-        return np.argsort(-self.worth, kind="stable").tolist()  # type: ignore[no-any-return]
+    @cached_property
+    def best(self) -> int:
+        return int(self.worth.argmax())
 
-    @property
-    def regret(self) -> float:
-        """What knowing the truth would add to the worth of the pick."""
-        return float(self.futures.max(axis=1).mean() - self.worth.max())
+    @cached_property
+    def attainable(self) -> float:
+        """The expected worth of the pick, were the truth known."""
+        return float(self.futures.max(axis=1).mean())
 
     @cached_property
     def _contrasts(self) -> Floats:
-        """Each contender's worth against the field's, as a linear function of the edges."""
+        """Each contender's worth against the field's, as a linear function of the qualities."""
         chances = np.bincount(self.futures.argmax(axis=1), minlength=len(self.choices)) / FUTURES
-        slopes = (self._worth_at(self._edges + NUDGE) - self.futures).mean(axis=0) / NUDGE
+        slopes = (self._worth_at(self._qualities + NUDGE) - self.futures).mean(axis=0) / NUDGE
         return (np.sqrt(chances)[:, None] * (np.diag(slopes) - chances * slopes))[chances > 0]
 
     def most_telling(self, pairs: int, pending: Iterable[tuple[Choices, int]]) -> list[Choices]:

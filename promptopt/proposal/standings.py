@@ -1,6 +1,9 @@
 """The pooled model's view of each tried candidate and each option, for people to read."""
 
 from collections.abc import Callable
+from functools import reduce
+from operator import add
+from typing import Any
 
 import numpy as np
 
@@ -10,48 +13,48 @@ from promptopt.records import Choices
 from promptopt.results import OptionEffect, Prompt, Trial
 from promptopt.spec.space import Objective
 from promptopt.spec.variants import Variants
-from promptopt.stats.pooled import Pooled
+from promptopt.stats.pooled import Forecast, Pooled
+from promptopt.stats.pooled_surface import Ints
 
 TWO_SIDED_95 = 1.96
-RAW_PRIOR_PAIRS = 12
-"""Pairs at 0.5 added to a raw win rate before ranking, so that a lucky four do not lead."""
-RAW_LEAD = 0.03
+CLEAR_LEAD = 0.02
+
+
+def _objectives(model: Pooled, objective: Objective, choices: Ints) -> tuple[Forecast, list[list[float]]]:
+    """For each candidate, its gain in the objective and the two ends of that gain's interval."""
+    forecast = model.forecast(choices)
+    edges = np.vstack([forecast.edge, model.edge_range(choices, TWO_SIDED_95)])
+    return forecast, objective_gain(objective, forecast._replace(edge=edges)).T.tolist()
 
 
 def trials_of(
     model: Pooled, evidence: Evidence, objective: Objective, prompt_of: Callable[[Choices], Prompt]
 ) -> list[Trial]:
-    if not evidence.tallies:
+    alike: dict[str, list[Choices]] = {}
+    for choices in evidence.tallies:
+        alike.setdefault(prompt_of(choices).id, []).append(choices)
+    if not alike:
         return []
-    tried = np.array(list(evidence.tallies), dtype=np.intp)
-    forecast = model.forecast(tried)
-    errors = TWO_SIDED_95 * np.sqrt(model.quality.variance(model.design.one_hot(tried)))
-    alike: dict[str, list[int]] = {}
-    for place, choices in enumerate(evidence.tallies):
-        alike.setdefault(prompt_of(choices).id, []).append(place)
-    entries = list(evidence.tallies.items())
-    trials = []
-    for places in alike.values():
-        choices, tally = entries[places[0]]
-        tally = sum((entries[place][1] for place in places[1:]), tally)
-        win_rate = float(np.clip(0.5 + forecast.edge[places[0]], 0, 1))
-        cost_ratio = float(forecast.cost_ratio[places[0]])
-        value, error = win_rate - objective.cost_weight * (cost_ratio - 1), float(errors[places[0]])
-        trials.append(
-            Trial(
-                number=evidence.first_trial[choices],
-                prompt=prompt_of(choices),
-                win_rate=win_rate,
-                cost_ratio=cost_ratio,
-                objective=value,
-                interval=(value - error, value + error),
-                **measured(tally),
-            )
+    shown = [max(group, key=lambda choices: evidence.tallies[choices].pairs) for group in alike.values()]
+    forecast, gains = _objectives(model, objective, np.array(shown, dtype=np.intp))
+    trials = (
+        Trial(
+            number=evidence.first_trial[group[0]],
+            prompt=prompt_of(choices),
+            win_rate=0.5 + edge,
+            cost_ratio=cost_ratio,
+            objective=0.5 + gain,
+            interval=(0.5 + low, 0.5 + high),
+            **_measured(reduce(add, (evidence.tallies[each] for each in group))),
         )
+        for choices, group, edge, cost_ratio, (gain, low, high) in zip(
+            shown, alike.values(), forecast.edge, forecast.cost_ratio, gains, strict=True
+        )
+    )
     return sorted(trials, key=lambda trial: -trial.objective)
 
 
-def measured(tally: Tally) -> dict:
+def _measured(tally: Tally) -> dict[str, Any]:
     return {
         "pairs": tally.pairs,
         "raw_win_rate": tally.score / tally.pairs,
@@ -61,19 +64,23 @@ def measured(tally: Tally) -> dict:
     }
 
 
-def overturned_among(trials: list[Trial], model: Pooled, objective: Objective) -> Trial | None:
-    """The raw leader, when it is length or cost, not luck, that put it behind."""
-    if not trials:
+def overturned_in(model: Pooled, evidence: Evidence, objective: Objective) -> Choices | None:
+    """The leader by raw win rate, when it is length or cost, not luck, that put it behind.
+
+    Raw rates are the model's, since the best of a hundred four-pair trials always looks perfect.
+    """
+    tried = evidence.choices()
+    forecast = model.forecast(tried)
+    gains = objective_gain(objective, forecast)
+    leader, best = forecast.raw_edge.argmax(), gains.argmax()
+    if (
+        forecast.raw_edge[leader] - forecast.raw_edge[best] < CLEAR_LEAD
+        or gains[best] - gains[leader] < CLEAR_LEAD
+    ):
         return None
-    best = trials[0]
-    leader = max(trials, key=lambda t: (t.raw_win_rate - 0.5) * t.pairs / (t.pairs + RAW_PRIOR_PAIRS))
-
-    def raw(trial: Trial) -> float:
-        return trial.win_rate + model.quality.slope * float(np.tanh(np.log(max(trial.length_ratio, 1e-9))))
-
-    rival_raw, rival = (raw(best), best.objective) if best.objective > 0.5 else (0.5, 0.5)
-    ahead = min(raw(leader), leader.raw_win_rate) > rival_raw + RAW_LEAD
-    return leader if ahead and leader.objective < rival else None
+    choices: Choices = tuple(tried[leader].tolist())
+    tally = evidence.tallies.get(choices)
+    return choices if tally and tally.score > tally.pairs / 2 else None
 
 
 def effects_of(model: Pooled, evidence: Evidence, variants: Variants) -> list[OptionEffect]:
@@ -86,16 +93,9 @@ def effects_of(model: Pooled, evidence: Evidence, variants: Variants) -> list[Op
     points = np.zeros((len(named), len(variants.dimensions)), dtype=np.intp)
     for point, (slot, _, option, _) in zip(points, named, strict=True):
         point[slot] = option
-    gains = objective_gain(variants.space.objective, model.forecast(points)).tolist()
-    errors = (TWO_SIDED_95 * np.sqrt(model.quality.variance(model.design.one_hot(points)))).tolist()
+    _, gains = _objectives(model, variants.space.objective, points)
     pairs = evidence.option_pairs()
     return [
-        OptionEffect(
-            slot=name,
-            option=text,
-            effect=gain,
-            interval=(gain - error, gain + error),
-            pairs=pairs[slot, option],
-        )
-        for (slot, name, option, text), gain, error in zip(named, gains, errors, strict=True)
+        OptionEffect(slot=name, option=text, effect=gain, interval=(low, high), pairs=pairs[slot, option])
+        for (slot, name, option, text), (gain, low, high) in zip(named, gains, strict=True)
     ]

@@ -1,14 +1,20 @@
 """The pooled model: quality, cost and length as functions of the options, from every pair so far."""
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from promptopt.stats.pooled_surface import Design, Floats, Ints, Scales, Surface, fit_surface
+from promptopt.stats.pooled_surface import Design, Floats, Ints, Observed, Prior, Scales, Surface, fit_surface
 
-QUALITY = Scales(option=0.03**2, interaction=0.015**2, candidate=0.01**2, row=0.15**2, noise=0.33**2)
+# Quality is a quarter of the log-odds, so that near the baseline it reads as points of win rate.
+QUALITY = Scales(option=0.035**2, interaction=0.018**2, candidate=0.012**2, row=0.2**2, noise=0.36**2)
+FURTHEST_LEAD = 0.6
+"""Where the logistic curve is linearised at most: about 92%."""
 SIZE = Scales(option=0.15**2, interaction=0.02**2, candidate=0.02**2, row=0.2**2, noise=0.2**2)
+LEAST_COST = 1e-3
+"""As a share of the usual cost, so that a free model still has a logarithm."""
 MOST_CANDIDATES = 800
 """Bounds the time and memory of a fit. Past it, the least measured candidates are left out."""
 
@@ -21,16 +27,21 @@ class Pairs(NamedTuple):
     score: Floats
     length: Floats
     """The length term, which is zero unless the judge settled the pair."""
-    log_cost: Floats
-    """Of the ratio to the baseline's."""
+    cost: Floats
+    baseline_cost: Floats
 
 
 class Forecast(NamedTuple):
     edge: Floats
     """The controlled win rate, less the baseline's 0.5."""
     cost_ratio: Floats
-    credit: Floats
-    """The part of `edge` that is credit for being shorter."""
+    raw_edge: Floats
+    """The same, with the judge's taste for length left in."""
+
+    @property
+    def strict_edge(self) -> Floats:
+        """With no credit for being shorter."""
+        return np.minimum(self.edge, self.raw_edge)
 
 
 @dataclass(frozen=True)
@@ -43,12 +54,28 @@ class Pooled:
     def design(self) -> Design:
         return self.quality.design
 
-    def forecast(self, choices: Ints) -> Forecast:
+    def means(self, choices: Ints) -> Floats:
+        """Rows of quality, log cost ratio and length term."""
         hot = self.design.one_hot(choices)
-        return self.forecast_from(self.quality.mean(hot), self.cost.mean(hot), self.length.mean(hot))
+        return np.stack([surface.mean(hot) for surface in (self.quality, self.cost, self.length)])
 
-    def forecast_from(self, edge: Floats, log_cost: Floats, length: Floats) -> Forecast:
-        return Forecast(edge, np.exp(log_cost), self.quality.slope * np.maximum(-length, 0))
+    def forecast(self, choices: Ints) -> Forecast:
+        return self.forecast_from(*self.means(choices))
+
+    def forecast_from(self, quality: Floats, log_cost: Floats, length: Floats) -> Forecast:
+        return Forecast(
+            self.edge(quality), np.exp(log_cost), self.edge(quality + self.quality.slope * length)
+        )
+
+    def edge(self, quality: Floats) -> Floats:
+        """Averaged over the rows' luck, which flattens the curve."""
+        return np.tanh(2 * quality / math.sqrt(1 + 2 * math.pi * self.quality.scales.row)) / 2
+
+    def edge_range(self, choices: Ints, errors: float) -> Floats:
+        """Rows of the edge this many standard errors below, and above."""
+        hot = self.design.one_hot(choices)
+        reach = errors * np.sqrt(self.quality.variance(hot))
+        return self.edge(self.quality.mean(hot) + np.stack([-reach, reach]))
 
 
 def fit_pooled(sizes: tuple[int, ...], choices: Ints, pairs: Pairs, earlier: Pooled | None) -> Pooled:
@@ -60,11 +87,43 @@ def fit_pooled(sizes: tuple[int, ...], choices: Ints, pairs: Pairs, earlier: Poo
     pairs = Pairs(*(column[kept[pairs.candidate]] for column in pairs))  # type: ignore[arg-type]
     kept[0] = True
     design = Design(sizes, choices[kept], (np.cumsum(kept) - 1)[pairs.candidate], pairs.row)
-    nothing = np.zeros(len(pairs.score))
+    quality, cost, length = Prior(QUALITY), Prior(SIZE), Prior(SIZE)
+    if earlier:
+        quality, cost, length = earlier.quality.learned, earlier.cost.learned, earlier.length.learned
+    ones, zeros = np.ones(len(pairs.score)), np.zeros(len(pairs.score))
+    leads = _leads(earlier, design, pairs) if earlier else zeros
     return Pooled(
-        fit_surface(
-            design, pairs.score - 0.5, pairs.length, earlier.quality.learned if earlier else QUALITY, QUALITY
-        ),
-        fit_surface(design, pairs.log_cost, nothing, earlier.cost.learned if earlier else SIZE, SIZE),
-        fit_surface(design, pairs.length, nothing, earlier.length.learned if earlier else SIZE, SIZE),
+        fit_surface(design, _linearised(pairs, leads), quality, QUALITY),
+        fit_surface(design, Observed(_log_cost_ratios(design, pairs), ones, zeros), cost, SIZE),
+        fit_surface(design, Observed(pairs.length, ones, zeros), length, SIZE),
     )
+
+
+def _leads(earlier: Pooled, design: Design, pairs: Pairs) -> Floats:
+    """What the earlier fit expects of each pair. It takes an option that is new to it for the baseline's."""
+    quality = earlier.quality
+    known = np.where(design.choices < earlier.design.sizes, design.choices, 0)
+    luck = np.append(quality.luck, 0)[np.minimum(pairs.row, len(quality.luck))]
+    leads = (
+        quality.mean(earlier.design.one_hot(known))[design.candidate] + luck + quality.slope * pairs.length
+    )
+    return leads.clip(-FURTHEST_LEAD, FURTHEST_LEAD)
+
+
+def _linearised(pairs: Pairs, leads: Floats) -> Observed:
+    """One step of reweighted least squares, so that successive fits solve the logistic model."""
+    expected = np.tanh(2 * leads) / 2
+    weight = 1 - 4 * expected**2
+    return Observed(leads + (pairs.score - 0.5 - expected) / weight, weight, pairs.length)
+
+
+def _log_cost_ratios(design: Design, pairs: Pairs) -> Floats:
+    """Values whose mean for a candidate is the log of its ratio of totals, which is what a bill shows."""
+    least = LEAST_COST * pairs.baseline_cost.sum() / max(len(pairs.cost), 1) or np.finfo(float).eps
+    counts = design.candidate_sums(np.ones(len(pairs.cost)))
+
+    def logged(costs: Floats) -> Floats:
+        means = (design.candidate_sums(costs + least) / counts)[design.candidate - 1]
+        return np.log(means) + (costs + least) / means
+
+    return logged(pairs.cost) - logged(pairs.baseline_cost)

@@ -7,8 +7,10 @@ The baseline's value is zero. Working with candidates, not weights, keeps the th
 of a large space implicit.
 """
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,20 +21,20 @@ Ints = NDArray[np.intp]
 BACKFITS = 4
 PRIOR_WEIGHT = 2.0
 """How many well-measured effects the starting guess of a variance is worth."""
+TAIL_WEIGHT = 3.0
+"""The degrees of freedom of the options' heavy-tailed prior."""
 SLOPE_VARIANCE = 0.25
-LEAST_NOISE = 1e-3
+BLOCK = 128
 
 
-@dataclass(frozen=True)
-class Scales:
-    """Prior variances, learned from the data, and the slope."""
+class Scales(NamedTuple):
+    """Prior variances, learned from the data."""
 
     option: float
     interaction: float
     candidate: float
     row: float
     noise: float
-    slope: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,11 @@ class Design:
     def starts(self) -> Ints:
         return np.cumsum((0, *self.sizes))
 
+    @cached_property
+    def numbers(self) -> list[tuple[int, int]]:
+        """The (slot, option) of each column."""
+        return [(slot, option) for slot, size in enumerate(self.sizes) for option in range(size)]
+
     def one_hot(self, choices: Ints) -> Floats:
         hot = np.zeros((len(choices), self.starts[-1]))
         np.put_along_axis(hot, choices + self.starts[:-1], 1.0, axis=1)
@@ -59,77 +66,87 @@ class Design:
         return self.one_hot(self.choices)
 
     @cached_property
-    def pairs(self) -> Ints:
-        """For each candidate but the baseline."""
-        return np.bincount(self.candidate, minlength=len(self.choices))[1:]
-
-    @cached_property
-    def row_pairs(self) -> Ints:
-        return np.bincount(self.row)
+    def changes(self) -> Floats:
+        return self.options[1:] - self.options[0]
 
     @cached_property
     def kernels(self) -> Floats:
-        kernels = self.likeness(self.options @ self.options.T)
+        """How alike candidates are in their pairs of options, and in being the same."""
+        shared = self.options @ self.options.T
+        kernels = np.stack([shared * (shared - 1) / self.pair_norm, shared == len(self.sizes)])
         return kernels[:, 1:, 1:] - kernels[:, :1, 1:] - kernels[:, 1:, :1] + kernels[:, :1, :1]
-
-    def likeness(self, shared: Floats) -> Floats:
-        """From counts of shared options: shared options, shared pairs of them, and being the same."""
-        return np.stack([shared, shared * (shared - 1) / self.pair_norm, shared == len(self.sizes)])
 
     @property
     def pair_norm(self) -> int:
         """Keeps the interactions' share of the variance the same for any number of slots."""
         return max(len(self.sizes) - 1, 1)
 
-    def candidate_means(self, values: Floats) -> Floats:
-        return np.bincount(self.candidate, values, len(self.choices))[1:] / self.pairs
+    def candidate_sums(self, values: Floats) -> Floats:
+        """For each candidate but the baseline."""
+        return np.bincount(self.candidate, values, len(self.choices))[1:]
+
+
+class Observed(NamedTuple):
+    """One entry for each pair."""
+
+    value: Floats
+    weight: Floats
+    covariate: Floats
+
+
+class Prior(NamedTuple):
+    scales: Scales
+    stretch: Mapping[tuple[int, int], float] = {}
+    """Each (slot, option)'s own factor on the variance, so that one large effect does not loosen the rest."""
 
 
 @dataclass(frozen=True)
 class Surface:
     design: Design
     scales: Scales
+    option_variances: Floats
     precision: Floats
     """The inverse covariance of the candidates' means."""
     weights: Floats
     """One for each candidate. They sum to zero, which pins the baseline."""
+    noise: Floats
+    """The variance of each candidate's mean."""
+    luck: Floats
+    """Each row's effect."""
     slope: float
-    learned: Scales
-    """Better scales, for the next fit."""
+    learned: Prior
+    """For the next fit."""
 
-    def _covariance(self, shared: Floats) -> Floats:
-        scales, design = self.scales, self.design
-        pairwise = scales.interaction / design.pair_norm
-        return shared * (scales.option - pairwise + pairwise * shared) + scales.candidate * (
-            shared == len(design.sizes)
-        )
+    def _joint(self, shared: Floats) -> Floats:
+        """The covariance, option effects aside, of points that share this many options."""
+        pairwise = self.scales.interaction / self.design.pair_norm
+        return pairwise * shared * (shared - 1) + self.scales.candidate * (shared == len(self.design.sizes))
 
-    def _with_tried(self, hot: Floats) -> Floats:
-        covariance = self._covariance(np.vstack([self.design.options[0], hot]) @ self.design.options.T)
-        return covariance[1:] - covariance[0]
+    def _prior(self, hot: Floats, others: Floats) -> Floats:
+        baseline = self.design.options[0]
+        hot, others = np.vstack([baseline, hot]), np.vstack([baseline, others])
+        prior = hot * self.option_variances @ others.T + self._joint(hot @ others.T)
+        return prior[1:, 1:] - prior[:1, 1:] - prior[1:, :1] + prior[0, 0]
 
     def mean(self, hot: Floats) -> Floats:
-        return self._with_tried(hot) @ self.weights
+        options = self.design.options
+        hot = np.vstack([options[0], hot])
+        means = hot @ self.option_effects + self._joint(hot @ options.T) @ self.weights
+        return means[1:] - means[0]
 
     def covariance(self, hot: Floats) -> Floats:
-        points = np.vstack([self.design.options[0], hot])
-        prior = self._covariance(points @ points.T)
-        cross = self._with_tried(hot)
-        cross = cross[:, 1:] - cross[:, :1]
-        anchored = prior[1:, 1:] - prior[:1, 1:] - prior[1:, :1] + prior[0, 0]
-        return anchored - cross @ self.precision @ cross.T
+        cross = self._prior(hot, self.design.options[1:])
+        return self._prior(hot, hot) - cross @ self.precision @ cross.T
 
     def variance(self, hot: Floats) -> Floats:
-        own = self._covariance(np.array(float(len(self.design.sizes))))
-        prior = 2 * (own - self._covariance(hot @ self.design.options[0]))
-        cross = self._with_tried(hot)
-        cross = cross[:, 1:] - cross[:, :1]
-        return np.maximum(prior - (cross @ self.precision * cross).sum(axis=1), 0)
+        """The diagonal of `covariance`, for any number of points."""
+        parts = np.array_split(hot, len(hot) // BLOCK + 1)
+        return np.concatenate([self.covariance(part).diagonal() for part in parts]).clip(0)
 
     @cached_property
     def option_effects(self) -> Floats:
-        """Each option's effect on average over the other slots, up to a constant for each slot."""
-        return self.scales.option * self.weights @ self.design.options
+        """Each option's effect, up to a constant for each slot."""
+        return self.option_variances * (self.weights @ self.design.options)
 
     def interactions(self, shared: Floats, slot: int) -> Floats:
         """What each option of a slot adds, given the other options shared with each candidate."""
@@ -138,55 +155,85 @@ class Surface:
         return 2 * self.scales.interaction / design.pair_norm * (shared * self.weights) @ options
 
     def doubts(self, count: int, rng: np.random.Generator) -> Floats:
-        """Draws of the error in `option_effects`."""
-        scales, design = self.scales, self.design
-        changes = design.options[1:] - design.options[0]
-        spread = np.sqrt(scales.option + scales.interaction)
+        """Draws of the error in `option_effects`, widened a little to stand for the interactions'."""
+        changes = self.design.changes
+        spread = np.sqrt(self.option_variances + self.scales.interaction)
         prior = spread * rng.standard_normal((count, changes.shape[1]))
-        noise = np.sqrt(scales.noise / design.pairs) * rng.standard_normal((count, len(changes)))
-        return prior - scales.option * (prior @ changes.T + noise) @ self.precision @ changes
+        noise = np.sqrt(self.noise) * rng.standard_normal((count, len(changes)))
+        return prior - self.option_variances * ((prior @ changes.T + noise) @ self.precision @ changes)
 
 
-def fit_surface(design: Design, values: Floats, covariate: Floats, scales: Scales, guess: Scales) -> Surface:
-    """Fits with `scales`, and learns better ones that stay near `guess` while there is little data."""
-    variances = np.array([scales.option, scales.interaction, scales.candidate])
-    between = design.candidate_means(covariate)
+def fit_surface(design: Design, observed: Observed, prior: Prior, guess: Scales) -> Surface:
+    """Fits under `prior`, and learns a better one that stays near `guess` while there is little data."""
+    (values, weight, covariate), scales = observed, prior.scales
+    pairs, row_pairs = design.candidate_sums(weight), np.bincount(design.row, weight)
+    between = design.candidate_sums(weight * covariate) / pairs
     within = covariate - between[design.candidate - 1]
-    slope_variance = 1 / (1 / SLOPE_VARIANCE + within @ within / scales.noise)
-    noise = scales.noise / design.pairs
-    # The rows' luck is centred below, so its mean is an error that all candidates share.
-    offset = scales.row * (design.row_pairs**2).sum() / max(len(values), 1) ** 2
-    covariance = np.tensordot(variances, design.kernels, 1) + offset + np.diag(noise)
-    precision = np.linalg.inv(covariance + slope_variance * np.outer(between, between))
-
-    trust = design.row_pairs / (design.row_pairs + scales.noise / scales.row)
-    slope, luck = scales.slope, np.zeros(len(trust))
+    slope_variance = 1 / (1 / SLOPE_VARIANCE + weight @ within**2 / scales.noise)
+    variances = scales.option * np.array([prior.stretch.get(option, 1.0) for option in design.numbers])
+    noise = scales.noise / pairs
+    trust = row_pairs / (row_pairs + scales.noise / scales.row)
+    precision = np.linalg.inv(
+        design.changes * variances @ design.changes.T
+        + np.tensordot([scales.interaction, scales.candidate], design.kernels, 1)
+        + slope_variance * np.outer(between, between)
+        # The rows' luck is centred below, so its mean is an error that all candidates share.
+        + scales.row / max(trust.sum(), 1)
+        + np.diag(noise)
+    )
+    luck = np.zeros(len(trust))
     for _ in range(BACKFITS):
-        adjusted = values - luck[design.row]
+        adjusted = weight * (values - luck[design.row])
         slope = max(slope_variance * (within @ adjusted) / scales.noise, 0)
-        means = design.candidate_means(adjusted) - slope * between
+        means = design.candidate_sums(adjusted) / pairs - slope * between
         weights = precision @ means
         left = values - (means - noise * weights)[design.candidate - 1] - slope * covariate
-        luck = trust * np.bincount(design.row, left) / np.maximum(design.row_pairs, 1)
-        luck -= luck @ design.row_pairs / max(len(values), 1)
+        luck = np.bincount(design.row, weight * left) / (row_pairs + scales.noise / scales.row)
+        luck -= trust * luck.sum() / max(trust.sum(), 1)
     slope = max(slope + slope_variance * between @ weights, 0)
-
-    # MacKay's update: the sum of an effect's squares over the number of its well-measured values.
-    squares = variances**2 * (design.kernels @ weights @ weights)
-    measured = variances * (design.kernels * precision).sum(axis=(1, 2))
-    guessed = np.array([guess.option, guess.interaction, guess.candidate])
-    option, interaction, candidate = (squares + PRIOR_WEIGHT * guessed) / (measured + PRIOR_WEIGHT)
-    residuals = left - luck[design.row]
-    freedom = max(len(values) - trust.sum() - measured.sum(), 0)
-    learned = replace(
-        scales,
-        option=option,
-        interaction=interaction,
-        candidate=candidate,
-        row=(luck @ luck + PRIOR_WEIGHT * guess.row) / (trust.sum() + PRIOR_WEIGHT),
-        noise=max(
-            (residuals @ residuals + PRIOR_WEIGHT * guess.noise) / (freedom + PRIOR_WEIGHT), LEAST_NOISE
-        ),
-        slope=slope,
+    rest = Spread(
+        np.array([luck @ luck, weight @ (left - luck[design.row]) ** 2]),
+        np.array([trust.sum(), len(values) - trust.sum()]),
     )
-    return Surface(design, scales, precision, np.append(-weights.sum(), weights), float(slope), learned)
+    learned = _learn(design, scales, variances, precision, weights, rest, guess)
+    pinned = np.append(-weights.sum(), weights)
+    return Surface(design, scales, variances, precision, pinned, noise, luck, float(slope), learned)
+
+
+class Spread(NamedTuple):
+    """MacKay's update of a variance is the first of these over the second."""
+
+    squares: Floats
+    """Of the estimated effects."""
+    measured: Floats
+    """How many of the effects the data, not the prior, has settled."""
+
+    def shrunk(self, guess: Floats | float, weight: float) -> Floats:
+        return (self.squares + weight * guess) / (self.measured.clip(0) + weight)
+
+
+def _learn(
+    design: Design,
+    scales: Scales,
+    variances: Floats,
+    precision: Floats,
+    weights: Floats,
+    rest: Spread,
+    guess: Scales,
+) -> Prior:
+    changes, joint = design.changes, np.array([scales.interaction, scales.candidate])
+    options = Spread(
+        (variances * (weights @ changes)) ** 2, variances * (precision @ changes * changes).sum(axis=0)
+    )
+    spread = Spread(
+        np.r_[
+            scales.option * options.squares @ (1 / variances),
+            joint**2 * (design.kernels @ weights @ weights),
+            rest.squares,
+        ],
+        np.r_[options.measured.sum(), joint * (design.kernels * precision).sum(axis=(1, 2)), rest.measured],
+    )
+    spread.measured[-1] -= spread.measured[:3].sum()
+    learned = Scales(*spread.shrunk(np.array(guess), PRIOR_WEIGHT).tolist())
+    stretch = options.shrunk(learned.option, TAIL_WEIGHT) / learned.option
+    return Prior(learned, dict(zip(design.numbers, stretch.tolist(), strict=True)))
