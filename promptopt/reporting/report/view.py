@@ -53,6 +53,16 @@ class View:
     def headline(self) -> str:
         return HEADLINES[self.result.decision]
 
+    @property
+    def overturned(self) -> str:
+        if (trial := self.result.overturned) is None:
+            return ""
+        return (
+            f"Raw wins alone would have picked trial {trial.number}, with {percent(trial.raw_win_rate)}. "
+            f"At {times(trial.length_ratio)} the length and {times(trial.cost_ratio)} the cost, its "
+            f"objective is {percent(trial.objective)}."
+        )
+
     @cached_property
     def facts(self) -> list[Fact]:
         held, accuracy = self.result.holdout, self.result.accuracy
@@ -164,7 +174,7 @@ class View:
             ("Tokens", f"{spent.input_tokens:,} in, {spent.output_tokens:,} out"),
             ("Money", dollars(spent.usd) + unpriced),
             ("Minutes", f"{spent.minutes:.1f}"),
-            ("Stopped by", self.result.stopped_by),
+            ("Ended because", self.result.stopped_by),
         ]
         return [(label, value) for label, value in rows if value]
 

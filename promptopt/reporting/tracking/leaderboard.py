@@ -7,6 +7,7 @@ from typing import Any
 from promptopt.reporting.tracking.content import slot_param
 
 METRICS = ("objective", "pairs", "win_rate", "raw_win_rate", "length_ratio", "cost_ratio")
+WIDTHS = {"metrics": 116, "params": 180}
 MOST_SLOTS = 16
 
 
@@ -22,5 +23,7 @@ def save(client: Any, experiment: str, parent: str, slots: Sequence[str]) -> Non
         "orderByKey": "metrics.`objective`",
         "orderByAsc": False,
         "selectedColumns": columns,
+        "columnOrder": columns,
+        "columnWidths": {name: WIDTHS[name.partition(".")[0]] for name in columns},
     }
     client.set_experiment_tag(experiment, f"mlflow.sharedViewState.{parent}", json.dumps(view))
