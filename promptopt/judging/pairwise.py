@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from promptopt.models.client import Client
 
 _REASON_CHARACTERS = 560
+_SAMPLES_AN_EDITION = 2**32
 _VOTE_FOR_FIRST = {"a": 1.0, "tie": 0.5, "b": 0.0}
 
 
@@ -51,7 +52,9 @@ class Ruling:
 
 
 class PairJudge:
-    def __init__(self, client: "Client", task: Task, purpose: Purpose = "judge") -> None:
+    def __init__(self, client: "Client", task: Task, purpose: Purpose = "judge", edition: int = 0) -> None:
+        """Verdicts are cached apart for each `edition` of the judge."""
+        self.edition = edition
         self._task = task
         self._judge = task.space.judge
         self._gates = FreeGates(task.space.gates, task.space.target.json_schema)
@@ -71,7 +74,8 @@ class PairJudge:
         equal_length: bool = False,
     ) -> Comparison:
         """A candidate's answer against the baseline's. With no verdict, the stage is "missing"."""
-        case = self.case(row, sample=sample if self._judge.is_random else 0, equal_length=equal_length)
+        asking = self.edition * _SAMPLES_AN_EDITION + (sample if self._judge.is_random else 0)
+        case = self.case(row, sample=asking, equal_length=equal_length)
         ruling = await self.rule(case, answer, baseline)
         seen, baseline_seen = _as_seen(case, answer, baseline)
         return Comparison(

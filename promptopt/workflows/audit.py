@@ -50,6 +50,8 @@ async def audit_async(
     task = load_task(space, data)
     async with open_bench(task, storage=storage, transport=transport, target=target) as bench:
         document = await _audit(bench, task.examples, full_plan(task), full=True, accept=accept)
+        if accept:
+            bench.retire_verdicts()
         document["spent"] = bench.ledger.spent().model_dump()
         document["notes"] = [*task.notes, *bench.notes]
     if not (document["anchors"]["n"] or any(probe["win_rate_n"] for probe in document["probes"].values())):

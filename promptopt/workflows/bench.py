@@ -25,6 +25,8 @@ from promptopt.workflows.answerers import Answerer, FunctionAnswerer, ModelAnswe
 
 Target = TargetFunction | Answerer
 
+_EDITIONS = "judge editions"
+
 
 @dataclass(frozen=True)
 class Bench:
@@ -35,6 +37,10 @@ class Bench:
     judge: PairJudge
     answerer: Answerer
     notes: tuple[str, ...]
+
+    def retire_verdicts(self) -> None:
+        """The judge has changed behind its name, so later commands must not use its cached verdicts."""
+        self.database.put(_EDITIONS, self.task.space.judge.model, self.judge.edition + 1)
 
     async def answer(self, candidate: Candidate, example: Example, sample: int = 0) -> Answer:
         return await self.answerer.answer(self.client, candidate, example, sample)
@@ -137,4 +143,5 @@ async def open_bench(
                 answerer = target
             else:
                 answerer = FunctionAnswerer(target, space, ledger.account)
-            yield Bench(task, database, ledger, client, PairJudge(client, task), answerer, tuple(notes))
+            judge = PairJudge(client, task, edition=database.get(_EDITIONS, space.judge.model) or 0)
+            yield Bench(task, database, ledger, client, judge, answerer, tuple(notes))

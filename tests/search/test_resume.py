@@ -159,3 +159,12 @@ def test_a_run_without_its_store_is_not_started_afresh(world, search):
 
     with pytest.raises(promptopt.InputError, match="not in this folder's store"):
         search(world, out="kept")
+
+
+def test_an_accepted_judge_is_asked_anew_and_the_target_is_not(world, search):
+    search(world, out="runs/one")
+    promptopt.audit(world.space(), data=world.rows(), transport=world.transport, accept=True, track=False)
+
+    spent = search(world, out="runs/two").spent.calls_by_purpose
+
+    assert spent["judge"] > 0 and "target" not in spent

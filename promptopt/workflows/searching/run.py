@@ -135,7 +135,9 @@ class Run:
         # The same question, answered from the cache, is not another try.
         judged_by = [self._start.fingerprints.get(name) for name in ("target", "judge", "gates", "objective")]
         uncached = None if isinstance(self._bench.answerer, ModelAnswerer) else self._bench.ledger.account
-        test = digest(finalist.id, self._baseline.id, judged_by, rows, plan.pairs, uncached)
+        test = digest(
+            finalist.id, self._baseline.id, judged_by, rows, plan.pairs, uncached, self._bench.judge.edition
+        )
         use = record_use(self._bench.database, rows, test)
         score = HoldoutScorer(self._scorer, self._purse, finalist)
         return await confirm(score, rows, search_pairs, space, plan, use=use)
