@@ -7,7 +7,6 @@ from itertools import chain, count, islice
 import numpy as np
 
 from promptopt.records import Choices, Draw, Proposal
-from promptopt.spec.space import Space
 from promptopt.spec.variants import Variants, target_for
 
 FIRST_ROWS = 16
@@ -59,7 +58,7 @@ class Schedule:
         return Draw(self._rows[row], sample)
 
     def _is_random(self, choices: Choices) -> bool:
-        space: Space = self.variants.space
+        space = self.variants.space
         if space.models or space.vary:
             return (
                 space.target.is_random

@@ -1,0 +1,1 @@
+"""Other optimisers, given the same options, rows, judge and count of calls."""

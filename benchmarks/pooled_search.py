@@ -1,0 +1,57 @@
+"""promptopt on a benchmark task: its search alone, and the whole command."""
+
+import contextlib
+import tempfile
+from collections import deque
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import promptopt
+from benchmarks.peers.arena import Meter
+from benchmarks.tasks import Truth
+from promptopt.proposal.planner import Planner
+from promptopt.records import Choices, Comparison, Proposal
+from promptopt.spec.space import Space
+from promptopt.spec.variants import Variants
+
+CALLS_A_PAIR = 3
+
+
+class Pick(NamedTuple):
+    choices: Choices | None
+    calls: int
+    decision: str = ""
+
+
+def search_alone(truth: Truth, seed: int, budgets: Sequence[int], **changes: Any) -> Iterator[Pick]:
+    """The finalist after each count of calls, with every row and no holdout, as the peers run."""
+    variants = Variants(Space.model_validate(truth.space(seed=seed, **changes)))
+    rows = [str(row) for row in range(len(truth.rows()))]
+    planner = Planner(variants, rows, budgets[len(budgets) // 2] // CALLS_A_PAIR)
+    meter, number = Meter(truth), 0
+    pending: deque[tuple[Proposal, list[Comparison]]] = deque()
+    for budget in budgets:
+        while meter.calls < budget:
+            if len(pending) >= planner.lag:
+                planner.tell(*pending.popleft())
+            if planner.settled() or (proposal := planner.propose(number)) is None:
+                break
+            planner.expect(proposal)
+            pending.append((proposal, [meter.pair(proposal.choices, int(d.example)) for d in proposal.draws]))
+            number += 1
+        while pending:
+            planner.tell(*pending.popleft())
+        yield Pick(planner.finalist(), meter.calls)
+
+
+def whole_search(truth: Truth, seed: int, budget: int) -> Pick:
+    """The audit and the holdout come out of the same budget."""
+    space = truth.space(seed=seed, budget={"calls": budget})
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        result = promptopt.search(
+            space, data=truth.rows(), transport=truth.transport, storage="sqlite://", track=False
+        )
+    if result.winner is None or result.decision == "keep_baseline":
+        return Pick(None, result.spent.calls, result.decision)
+    choices = tuple(options.index(result.winner.slots[name]) for name, options in space["slots"].items())
+    return Pick(choices, result.spent.calls, result.decision)

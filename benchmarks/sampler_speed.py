@@ -1,0 +1,48 @@
+"""The planner's CPU time for a trial, tells and refits included: `python -m benchmarks.sampler_speed`."""
+
+import time
+from statistics import fmean
+
+from benchmarks.simulation.pairs import judged_pairs
+from benchmarks.tasks import WEAK, Family, additive
+from promptopt.proposal.planner import Planner
+from promptopt.records import Comparison, Proposal
+from promptopt.spec.space import Space
+from promptopt.spec.variants import Variants
+
+SIZES = ((5, 5, 300, 1000), (12, 8, 2000, 10_000), (12, 8, 100_000, 10_000), (12, 8, 100_000, 33_000))
+"""Slots, options, rows and pairs."""
+
+
+def trial_seconds(slots: int, options: int, rows: int, pairs: int) -> list[float]:
+    world = Family(additive, slots, options, rows, WEAK)(0)
+    variants = Variants(Space.model_validate(world.space(stop_early=False)))
+    planner = Planner(variants, [str(row) for row in range(rows)], pairs)
+    trials: list[tuple[Proposal, list[Comparison]]] = []
+    seconds = []
+    while pairs > 0:
+        began = time.process_time()
+        if len(trials) >= planner.lag:
+            planner.tell(*trials[-planner.lag])
+        proposal = planner.propose(len(trials))
+        assert proposal is not None
+        planner.expect(proposal)
+        seconds.append(time.process_time() - began)
+        trials.append((proposal, judged_pairs(world, proposal.choices, proposal.draws)))
+        pairs -= len(proposal.draws)
+    return seconds
+
+
+def main() -> None:
+    print("| space | rows | pairs | trials | ms a trial | in the last 100 | longest | ms a pair |")
+    print("|---" * 8 + "|")
+    for slots, options, rows, pairs in SIZES:
+        ms = [1000 * seconds for seconds in trial_seconds(slots, options, rows, pairs)]
+        print(
+            f"| {slots} slots of {options} | {rows:,} | {pairs:,} | {len(ms)} | {fmean(ms):.1f} "
+            f"| {fmean(ms[-100:]):.1f} | {max(ms):.0f} | {sum(ms) / pairs:.2f} |"
+        )
+
+
+if __name__ == "__main__":
+    main()
