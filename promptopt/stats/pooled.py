@@ -15,6 +15,10 @@ FURTHEST_LEAD = 0.6
 SIZE = Scales(option=0.15**2, interaction=0.02**2, candidate=0.02**2, row=0.2**2, noise=0.2**2)
 LEAST_COST = 1e-3
 """As a share of the usual cost, so that a free model still has a logarithm."""
+FEW_SLOTS_VARIANCE = 0.08**2
+"""Shared between the slots, it is the starting guess for an option where that is more than `QUALITY`'s."""
+FEW_PAIRS, FEW_PAIRS_PASSES = 150, 3
+"""A fit takes one step towards the scales and the logistic curve. Early on, one is not enough."""
 MOST_CANDIDATES = 800
 """Bounds the time and memory of a fit. Past it, the least measured candidates are left out."""
 
@@ -87,13 +91,21 @@ def fit_pooled(sizes: tuple[int, ...], choices: Ints, pairs: Pairs, earlier: Poo
     pairs = Pairs(*(column[kept[pairs.candidate]] for column in pairs))  # type: ignore[arg-type]
     kept[0] = True
     design = Design(sizes, choices[kept], (np.cumsum(kept) - 1)[pairs.candidate], pairs.row)
-    quality, cost, length = Prior(QUALITY), Prior(SIZE), Prior(SIZE)
+    model = _step(design, pairs, earlier)
+    for _ in range(FEW_PAIRS_PASSES - 1 if len(pairs.score) < FEW_PAIRS else 0):
+        model = _step(design, pairs, model)
+    return model
+
+
+def _step(design: Design, pairs: Pairs, earlier: Pooled | None) -> Pooled:
+    guess = QUALITY._replace(option=max(QUALITY.option, FEW_SLOTS_VARIANCE / max(len(design.sizes), 1)))
+    quality, cost, length = Prior(guess), Prior(SIZE), Prior(SIZE)
     if earlier:
         quality, cost, length = earlier.quality.learned, earlier.cost.learned, earlier.length.learned
     ones, zeros = np.ones(len(pairs.score)), np.zeros(len(pairs.score))
     leads = _leads(earlier, design, pairs) if earlier else zeros
     return Pooled(
-        fit_surface(design, _linearised(pairs, leads), quality, QUALITY),
+        fit_surface(design, _linearised(pairs, leads), quality, guess),
         fit_surface(design, Observed(_log_cost_ratios(design, pairs), ones, zeros), cost, SIZE),
         fit_surface(design, Observed(pairs.length, ones, zeros), length, SIZE),
     )

@@ -23,7 +23,9 @@ PRIOR_WEIGHT = 2.0
 """How many well-measured effects the starting guess of a variance is worth."""
 TAIL_WEIGHT = 3.0
 """The degrees of freedom of the options' heavy-tailed prior."""
-SLOPE_VARIANCE = 0.25
+SLOPE_VARIANCE = 0.4**2
+STEEPEST_SLOPE = 0.7
+"""Over 30 points for being twice as long. A greater lead is not put down to length."""
 BLOCK = 128
 
 
@@ -83,7 +85,7 @@ class Design:
 
     def candidate_sums(self, values: Floats) -> Floats:
         """For each candidate but the baseline."""
-        return np.bincount(self.candidate, values, len(self.choices))[1:]
+        return np.bincount(self.candidate, values, len(self.choices))[1:].astype(float)
 
 
 class Observed(NamedTuple):
@@ -169,35 +171,38 @@ def fit_surface(design: Design, observed: Observed, prior: Prior, guess: Scales)
     pairs, row_pairs = design.candidate_sums(weight), np.bincount(design.row, weight)
     between = design.candidate_sums(weight * covariate) / pairs
     within = covariate - between[design.candidate - 1]
-    slope_variance = 1 / (1 / SLOPE_VARIANCE + weight @ within**2 / scales.noise)
     variances = scales.option * np.array([prior.stretch.get(option, 1.0) for option in design.numbers])
     noise = scales.noise / pairs
     trust = row_pairs / (row_pairs + scales.noise / scales.row)
     precision = np.linalg.inv(
         design.changes * variances @ design.changes.T
         + np.tensordot([scales.interaction, scales.candidate], design.kernels, 1)
-        + slope_variance * np.outer(between, between)
         # The rows' luck is centred below, so its mean is an error that all candidates share.
         + scales.row / max(trust.sum(), 1)
         + np.diag(noise)
     )
+    across = precision @ between
+    slope_variance = 1 / (1 / SLOPE_VARIANCE + weight @ within**2 / scales.noise + across @ between)
     luck = np.zeros(len(trust))
     for _ in range(BACKFITS):
         adjusted = weight * (values - luck[design.row])
-        slope = max(slope_variance * (within @ adjusted) / scales.noise, 0)
-        means = design.candidate_sums(adjusted) / pairs - slope * between
+        means = design.candidate_sums(adjusted) / pairs
+        free_slope = slope_variance * (within @ adjusted / scales.noise + across @ means)
+        slope = float(np.clip(free_slope, 0, STEEPEST_SLOPE))
+        means -= slope * between
         weights = precision @ means
         left = values - (means - noise * weights)[design.candidate - 1] - slope * covariate
         luck = np.bincount(design.row, weight * left) / (row_pairs + scales.noise / scales.row)
         luck -= trust * luck.sum() / max(trust.sum(), 1)
-    slope = max(slope + slope_variance * between @ weights, 0)
+    if slope == free_slope:
+        precision -= slope_variance * np.outer(across, across)
     rest = Spread(
         np.array([luck @ luck, weight @ (left - luck[design.row]) ** 2]),
         np.array([trust.sum(), len(values) - trust.sum()]),
     )
     learned = _learn(design, scales, variances, precision, weights, rest, guess)
     pinned = np.append(-weights.sum(), weights)
-    return Surface(design, scales, variances, precision, pinned, noise, luck, float(slope), learned)
+    return Surface(design, scales, variances, precision, pinned, noise, luck, slope, learned)
 
 
 class Spread(NamedTuple):
