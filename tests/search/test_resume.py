@@ -7,7 +7,10 @@ from pathlib import Path
 import pytest
 
 import promptopt
+from benchmarks.simulation.world import Option, World
 from promptopt.errors import CallFailed
+from promptopt.reporting.review.verdict import under_review
+from promptopt.results import Review
 from promptopt.store.folder import RunFolder
 
 
@@ -168,3 +171,15 @@ def test_an_accepted_judge_is_asked_anew_and_the_target_is_not(world, search):
     spent = search(world, out="runs/two").spent.calls_by_purpose
 
     assert spent["judge"] > 0 and "target" not in spent
+
+
+def test_a_raised_budget_does_not_bring_back_a_winner_that_a_person_rejected(search):
+    world = World([[Option(), Option(1.0)]], judge_accuracy=0.9, temperature=1)
+    first = search(world, out="runs/one")
+    review = Review(labels=20, outcome="not_better", decision_before="confirmed", summary="It is worse.")
+    RunFolder(first.folder).save_result(under_review(first, review))
+
+    second = search(world, out="runs/one", budget={"calls": 2000})
+
+    assert second.holdout != first.holdout
+    assert (second.decision, second.review.decision_before) == ("keep_baseline", "confirmed")

@@ -29,12 +29,17 @@ def reviewed(result: Result, check: Check, scores: Scores) -> Result:
     else:
         revealed = dict(scores)
     summary = _summary(check, revealed, outcome, result.goal)
-    review = Review(
-        labels=len(scores), outcome=outcome, decision_before=decision, reason_before=reason, summary=summary
-    )
-    if settled := SETTLED.get((decision, outcome)):
+    review = Review(labels=len(scores), outcome=outcome, decision_before=decision, summary=summary)
+    return under_review(result.model_copy(update={"decision": decision, "reason": reason}), review)
+
+
+def under_review(result: Result, review: Review) -> Result:
+    """The judge's result as a review of its winner leaves it."""
+    decision, reason = result.decision, result.reason
+    review = review.model_copy(update={"decision_before": decision, "reason_before": reason})
+    if settled := SETTLED.get((decision, review.outcome)):
         verb = "overturned" if decision == "confirmed" else "settled"
-        decision, reason = settled, f"A blind review {verb} the judge's result. {summary}"
+        decision, reason = settled, f"A blind review {verb} the judge's result. {review.summary}"
     return result.model_copy(update={"decision": decision, "reason": reason, "review": review})
 
 

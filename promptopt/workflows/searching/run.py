@@ -7,6 +7,7 @@ from typing import Any
 
 from promptopt.errors import CheckTripped
 from promptopt.records import Candidate, Comparison, digest
+from promptopt.reporting.review.verdict import under_review
 from promptopt.results import Prompt, Result
 from promptopt.spec.split import split
 from promptopt.spec.variants import Variants
@@ -159,8 +160,6 @@ class Run:
     def _with_review(self, result: Result) -> Result:
         """A person's verdict on this winner outlasts a raised budget."""
         saved = self._folder.result() if self._folder.finished else None
-        if saved and saved.review and (saved.winner, saved.holdout) == (result.winner, result.holdout):
-            return result.model_copy(
-                update={name: getattr(saved, name) for name in ("decision", "reason", "review")}
-            )
+        if saved and saved.review and saved.winner == result.winner:
+            return under_review(result, saved.review)
         return result
