@@ -18,7 +18,7 @@ PEERS = {"TPE": tpe, "MIPROv2": mipro, "GEPA": genetic, "random": random_search}
 SETUPS = (("helped", 35), ("helped", 100), ("plain", 50))
 """With the number of validation rows. Few rows suit a small budget, and many a large one."""
 CALLS = (375, 750, 1500, 3000, 6000, 12000)
-WHOLE_BUDGETS = (1500, 3000, 6000)
+WHOLE_BUDGETS = (1500, 3000)
 
 Optimiser = Callable[[Truth, int, Sequence[int]], Iterator[Point]]
 

@@ -1,11 +1,13 @@
 """What to judge next, when to stop, and which candidate goes to the holdout."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from itertools import islice, product
 
 import numpy as np
 from optuna.samplers import BaseSampler
+from threadpoolctl import ThreadpoolController
 
 from promptopt.proposal import standings
 from promptopt.proposal.evidence import Tally
@@ -41,12 +43,23 @@ SETTLED_SHARE = 0.25
 SETTLING_PAIRS, SETTLING_PAIRS_AN_OPTION = 60, 8
 
 
+_THREAD_POOLS = ThreadpoolController()
+
+
+@contextmanager
+def _one_thread() -> Iterator[None]:
+    """On matrices this small, BLAS threads mostly wait for each other: ten times slower on a busy machine."""
+    with _THREAD_POOLS.limit(limits=1, user_api="blas"):
+        yield
+
+
 class Planner:
     """For t = 0, 1, ...: `tell` trial t - `lag`, check `settled`, `propose(t)`, `expect` it.
 
     The same calls give the same proposals, and `propose` may be skipped for a stored trial.
     """
 
+    @_one_thread()
     def __init__(self, variants: Variants, rows: Sequence[str], pairs: int) -> None:
         self._space = space = variants.space
         self._schedule = Schedule(variants, rows)
@@ -82,6 +95,7 @@ class Planner:
         self._asked = self._asked or self._ask_for_open()
         return self._asked
 
+    @_one_thread()
     def _ask_for_open(self) -> tuple[int, Choices] | None:
         # Equal texts make equal candidates, except in the dimensions that are not slots.
         distinct = (
@@ -109,6 +123,7 @@ class Planner:
         self._schedule.book(proposal)
         self._pooled.expect(proposal)
 
+    @_one_thread()
     def tell(self, proposal: Proposal, comparisons: Sequence[Comparison]) -> None:
         trial = self._pooled.observe(proposal, comparisons)
         self._study.tell(self._tickets.pop(proposal.number), self._value(trial))
@@ -125,6 +140,7 @@ class Planner:
             return 0.5 + min(win_rate - 0.5, 0) + objective.margin * (1 - tally.cost_ratio)
         return win_rate - objective.cost_weight * (tally.cost_ratio - 1)
 
+    @_one_thread()
     def grow(self, variants: Variants) -> None:
         """Takes more options in the same dimensions."""
         # A proposal that was never expected is dropped, as a resume would not have asked for it.
@@ -145,6 +161,7 @@ class Planner:
         regret = shortlist.attainable - float(shortlist.worth[shortlist.best])
         return regret < SETTLED_SHARE * self._unconfirmable or shortlist.attainable < self._unconfirmable
 
+    @_one_thread()
     def _shortlist(self) -> Shortlist:
         pairs = len(self._pooled.evidence)
         if self._latest is None or self._latest[0] != pairs:
@@ -178,14 +195,17 @@ class Planner:
             self._prompts[choices] = Prompt.of(self._schedule.variants.candidate(choices))
         return self._prompts[choices]
 
+    @_one_thread()
     def trials(self) -> list[Trial]:
         """One for each distinct candidate, best first."""
         model = self._shortlist().model
         return standings.trials_of(model, self._pooled.evidence, self._space.objective, self._prompt)
 
+    @_one_thread()
     def effects(self) -> list[OptionEffect]:
         return standings.effects_of(self._shortlist().model, self._pooled.evidence, self._schedule.variants)
 
+    @_one_thread()
     def overturned(self) -> Trial | None:
         choices = standings.overturned_in(
             self._shortlist().model, self._pooled.evidence, self._space.objective
