@@ -4,6 +4,12 @@ from promptopt.records import Example, digest
 from promptopt.spec.task import Task
 
 
+def input_key(task: Task, example: Example) -> str:
+    """Names what the target is shown, whatever its case, its spacing or the row's other columns."""
+    shown = [" ".join(example.values[column].casefold().split()) for column in sorted(task.columns)]
+    return digest(shown or example.id)
+
+
 def split(task: Task, holdout_rows: int) -> tuple[list[Example], list[Example]]:
     """The search rows, then the holdout.
 
@@ -12,8 +18,7 @@ def split(task: Task, holdout_rows: int) -> tuple[list[Example], list[Example]]:
     """
     groups: dict[str, list[Example]] = {}
     for example in task.examples:
-        shown = [" ".join(example.values[column].casefold().split()) for column in sorted(task.columns)]
-        groups.setdefault(digest(shown or example.id), []).append(example)
+        groups.setdefault(input_key(task, example), []).append(example)
     search: list[Example] = []
     holdout: list[Example] = []
     for _, group in sorted(groups.items()):

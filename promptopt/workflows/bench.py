@@ -84,6 +84,11 @@ class Bench:
         )
 
 
+def judge_edition(database: Database, space: Space) -> int:
+    """How often a changed judge has been accepted under this name."""
+    return database.get(_EDITIONS, space.judge.model) or 0
+
+
 def models_called(space: Space, target: Target | None = None) -> list[Model]:
     """A target of the user's own finds its own model, so that one needs no key here."""
     helpers = [model for key, model in models_in(space).items() if key[0] in ("judge", "writer")]
@@ -143,5 +148,5 @@ async def open_bench(
                 answerer = target
             else:
                 answerer = FunctionAnswerer(target, space, ledger.account)
-            judge = PairJudge(client, task, edition=database.get(_EDITIONS, space.judge.model) or 0)
+            judge = PairJudge(client, task, edition=judge_edition(database, space))
             yield Bench(task, database, ledger, client, judge, answerer, tuple(notes))

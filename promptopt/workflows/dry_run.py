@@ -59,7 +59,7 @@ def dry_run(space: SpaceLike | None = None, *, data: "DataLike | None" = None) -
         "search": min(allowance.search_calls, most_pairs * allowance.pair_calls),
         "holdout": allowance.holdout.calls,
     }
-    typical = _usd_a_call(task, allowance, TYPICAL_REPLY_TOKENS)
+    typical = usd_a_call(task, allowance)
     expected_usd = worst_usd = None
     if typical is not None:
         if budget.usd and typical * sum(calls.values()) > budget.usd:
@@ -86,7 +86,7 @@ def refuse_too_few_dollars(task: Task, allowance: Allowance) -> None:
     cap = task.space.budget.usd
     if cap is None:
         return
-    floor, typical = (_usd_a_call(task, allowance, tokens) for tokens in (1, TYPICAL_REPLY_TOKENS))
+    floor, typical = usd_a_call(task, allowance, reply_tokens=1), usd_a_call(task, allowance)
     calls = allowance.audit_calls + allowance.writer_calls + allowance.holdout.least_calls
     if floor and typical and cap < floor * calls:
         raise InputError(
@@ -100,7 +100,7 @@ def _prompts(task: Task) -> list[list[Message]]:
     return [render(baseline.messages, row.values) for row in task.examples[:ROWS_SAMPLED]]
 
 
-def _usd_a_call(task: Task, allowance: Allowance, reply_tokens: int) -> float | None:
+def usd_a_call(task: Task, allowance: Allowance, reply_tokens: int = TYPICAL_REPLY_TOKENS) -> float | None:
     target, judge = task.space.target, task.space.judge
     answer_tokens = min(reply_tokens, stated_output_tokens(target) or reply_tokens)
     shown = [[{"content": task.shown_input(row.values)}] for row in task.examples[:ROWS_SAMPLED]]

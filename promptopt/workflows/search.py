@@ -54,7 +54,7 @@ async def search_async(
         task = replace(task, space=task.space.model_copy(update={"seed": seed}))
     refuse_too_few_dollars(task, allot(task))
     shared = bool(storage and storage.startswith("postgres"))
-    folder = folder_for(task, out, resumable=target is None and transport is None)
+    folder = folder_for(task, out, storage, resumable=target is None and transport is None)
     run_id = run_id_for(folder, shared=shared)
     async with open_bench(task, account=run_id, storage=storage, transport=transport, target=target) as bench:
         with ExitStack() as stack:

@@ -14,13 +14,15 @@ from promptopt.workflows.searching.purse import Purse
 from promptopt.workflows.searching.scoring import Scorer
 
 
-@dataclass(frozen=True)
+@dataclass
 class HoldoutScorer:
     """Scores in small steps, which workers share, and stops where the budget ends."""
 
     scorer: Scorer
     purse: Purse
     finalist: Candidate
+    cut_short: bool = False
+    """Whether the budget left some pair unjudged at full length."""
 
     async def __call__(self, draws: Sequence[Draw], equal_length: bool) -> list[Comparison]:
         waiting = [draws[start : start + PAIRS_A_STEP] for start in range(0, len(draws), PAIRS_A_STEP)]
@@ -31,6 +33,7 @@ class HoldoutScorer:
             scored = await together(self._step(step, equal_length) for step in wave)
             pairs += (pair for step in scored for pair in step)
             if not all(scored):
+                self.cut_short |= not equal_length
                 break
         return pairs
 

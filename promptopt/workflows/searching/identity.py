@@ -10,9 +10,10 @@ from promptopt.errors import InputError
 from promptopt.records import digest
 from promptopt.spec.redaction import redact_settings
 from promptopt.spec.task import Task
+from promptopt.store.database import Database
 from promptopt.store.folder import RunFolder
 from promptopt.store.layout import runs_folder
-from promptopt.workflows.bench import Bench
+from promptopt.workflows.bench import Bench, judge_edition
 from promptopt.workflows.searching.allowance import Allowance, allot
 
 _WRITTEN = ("result.json", "pairs.jsonl", "report.html", "report.md")
@@ -44,8 +45,8 @@ def fingerprints(task: Task) -> dict[str, str]:
     return {name: digest(part) for name, part in parts.items()}
 
 
-def folder_for(task: Task, out: str | Path | None, *, resumable: bool) -> RunFolder:
-    """With no `out`, the same task finds the same folder, so the same command resumes."""
+def folder_for(task: Task, out: str | Path | None, storage: str | None, *, resumable: bool) -> RunFolder:
+    """With no `out`, the same task and judge find the same folder, so the same command resumes."""
     if out is not None:
         folder = RunFolder(Path(out).resolve())
         if folder.path.is_file():
@@ -54,8 +55,14 @@ def folder_for(task: Task, out: str | Path | None, *, resumable: bool) -> RunFol
             raise InputError(f"--out {out} holds files that a run would overwrite. Give an empty folder.")
         return folder
     stem = re.sub(r"\W+", "-", task.space.name).strip("-")[:40] or "search"
-    mark = digest(fingerprints(task)) if resumable else uuid.uuid4().hex
+    mark = _mark(task, storage) if resumable else uuid.uuid4().hex
     return RunFolder(runs_folder() / f"{stem}-{mark[:8]}")
+
+
+def _mark(task: Task, storage: str | None) -> str:
+    with Database(storage) as database:
+        edition = judge_edition(database, task.space)
+    return digest(fingerprints(task), edition) if edition else digest(fingerprints(task))
 
 
 def run_id_for(folder: RunFolder, *, shared: bool) -> str:

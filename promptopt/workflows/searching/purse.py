@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from promptopt.results import Spend
 from promptopt.spec.space import Budget
 from promptopt.store.ledger import Ledger
 from promptopt.workflows.searching.allowance import Allowance
@@ -11,6 +12,7 @@ from promptopt.workflows.searching.allowance import Allowance
 MARGIN = 1.3
 """On observed dollars and minutes a call, since the finalist may be wordier than the average."""
 MOST_KEPT = 0.5
+"""Of the dollars and minutes that the audit and the first variants left."""
 
 
 @dataclass
@@ -24,8 +26,14 @@ class Purse:
     ledger: Ledger
     budget: Budget
     allowance: Allowance
+    forecast_usd_a_call: float
+    """Stands in until the first trial has shown what a call costs."""
+    before: Spend
+    """What was spent when the trials first began."""
     _seen: set[str] = field(default_factory=set)
     _usd: float = 0.0
+    _kept: tuple[float, float] = (0.0, 0.0)
+    """Dollars and minutes."""
 
     def charge(self, charges: Mapping[str, float]) -> None:
         self._usd += sum(usd for key, usd in charges.items() if key not in self._seen)
@@ -40,9 +48,31 @@ class Purse:
         calls = pairs * self.allowance.pair_calls
         if len(self._seen) + calls > self.allowance.search_calls:
             return "calls"
-        if self.budget.usd and self._usd + calls * self._usd_a_call + self._usd_kept > self.budget.usd:
+        kept = self._usd_kept(self.allowance.holdout.calls * self._usd_a_call)
+        if (
+            self.budget.usd
+            and self._seen
+            and self._usd + calls * self._usd_a_call + kept > self._usd_to_share
+        ):
             return "usd"
         return None
+
+    def has_room_for(self, pairs: int) -> bool:
+        """Whether the search's dollars and minutes would see this many pairs through, if all began now."""
+        if not (self.budget.usd or self.budget.minutes):
+            return True
+        spent = self.ledger.spent()
+        return pairs * self.allowance.pair_calls <= self._calls_left(spent, *self._kept)
+
+    def share_spent(self) -> float:
+        """Of the search's dollars or its minutes, whichever is further gone."""
+        spent, (usd_kept, minutes_kept) = self.ledger.spent(), self._kept
+        shares = [0.0]
+        if (usd := self._usd_to_share - usd_kept) > 0:
+            shares.append((spent.usd - self.before.usd) / usd)
+        if (minutes := self._minutes_to_share - minutes_kept) > 0:
+            shares.append((spent.minutes - self.before.minutes) / minutes)
+        return max(shares)
 
     def keep_back(self, pairs_in_flight: int) -> None:
         spent = self.ledger.spent()
@@ -50,10 +80,9 @@ class Purse:
         planned = allowance.audit_calls + allowance.writer_calls + pairs_in_flight * allowance.pair_calls
         attempts_a_call = max(1.0, spent.calls / (len(self._seen) + planned + 1))
         calls = math.ceil(allowance.holdout.calls * min(attempts_a_call, 2.0))
-        minutes = calls * MARGIN * spent.minutes / max(spent.calls, 1)
-        self.ledger.keep_back(
-            calls=calls, usd=self._usd_kept, minutes=min(minutes, MOST_KEPT * (self.budget.minutes or 0))
-        )
+        minutes = min(calls * MARGIN * _minutes_an_attempt(spent), MOST_KEPT * self._minutes_to_share)
+        self._kept = self._usd_kept(calls * self._usd_an_attempt(spent)), minutes
+        self.ledger.keep_back(calls, *self._kept)
 
     def release(self) -> None:
         self.ledger.keep_back()
@@ -61,16 +90,38 @@ class Purse:
     def pairs_affordable(self) -> int:
         """How many pairs can be begun at once without leaving them all half judged."""
         spent = self.ledger.spent()
-        calls = float(self.budget.calls - spent.calls)
-        if self.budget.usd and self._usd_a_call:
-            calls = min(calls, (self.budget.usd - spent.usd) / (MARGIN * self._usd_a_call))
+        calls = min(self.budget.calls - spent.calls, self._calls_left(spent, 0, 0) / MARGIN)
         return int(calls // self.allowance.pair_calls)
+
+    def _calls_left(self, spent: Spend, usd_kept: float, minutes_kept: float) -> float:
+        """As far as dollars and minutes go."""
+        calls = math.inf
+        if self.budget.usd and (usd := self._usd_an_attempt(spent)):
+            calls = (self.budget.usd - usd_kept - spent.usd) / usd
+        if self.budget.minutes and spent.calls:
+            minutes = self.budget.minutes - minutes_kept - spent.minutes
+            calls = min(calls, minutes / _minutes_an_attempt(spent))
+        return calls
+
+    def _usd_an_attempt(self, spent: Spend) -> float:
+        """A call that ends with no bill counts at its worst case, which can dwarf the rest."""
+        return self._usd_a_call + spent.assumed_usd / max(spent.calls, 1)
 
     @property
     def _usd_a_call(self) -> float:
-        return self._usd / max(len(self._seen), 1)
+        return self._usd / len(self._seen) if self._seen else self.forecast_usd_a_call
+
+    def _usd_kept(self, holdout_usd: float) -> float:
+        return min(holdout_usd * MARGIN, MOST_KEPT * self._usd_to_share)
 
     @property
-    def _usd_kept(self) -> float:
-        wanted = self.allowance.holdout.calls * self._usd_a_call * MARGIN
-        return min(wanted, MOST_KEPT * (self.budget.usd or 0))
+    def _usd_to_share(self) -> float:
+        return max((self.budget.usd or 0) - self.before.usd, 0)
+
+    @property
+    def _minutes_to_share(self) -> float:
+        return max((self.budget.minutes or 0) - self.before.minutes, 0)
+
+
+def _minutes_an_attempt(spent: Spend) -> float:
+    return spent.minutes / max(spent.calls, 1)

@@ -4,10 +4,11 @@ from collections import Counter, deque
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from typing import Any
 
-from promptopt.errors import BudgetSpent
-from promptopt.proposal.writer import Revision, VariantWriter
+from promptopt.errors import PromptoptError
+from promptopt.proposal.writer import Revision, VariantWriter, writer_model
 from promptopt.records import Choices, Comparison, Example
 from promptopt.spec.variants import Variants
+from promptopt.stats.bounds import MOST_MISSING
 from promptopt.store.steps import Steps
 from promptopt.workflows.bench import Bench
 
@@ -31,25 +32,24 @@ class Reviser:
         if variants.space.writer is None:
             return variants
         self._writer = VariantWriter(self._bench.client, self._bench.task, self._rows)
-        return await self._revise(variants, lambda: self._writer.open(variants))
+        return await self._revise(variants, 0, lambda: self._first_options(variants))
 
     def notice(self, pairs: Iterable[Comparison]) -> None:
         if self.rounds < self._reflections:
             self._lost.extend(pair for pair in pairs if pair.score in (0, 0.5) and pair.reason)
 
-    def is_due(self, pairs: int, *, stuck: bool) -> bool:
+    def is_due(self, pairs: int, share_spent: Callable[[], float], *, stuck: bool) -> bool:
         if self.rounds >= self._reflections:
             return False
-        return stuck or pairs >= self._planned_pairs * LAST_ROUND_AT * (self.rounds + 1) / self._reflections
+        due_at = LAST_ROUND_AT * (self.rounds + 1) / self._reflections
+        return stuck or pairs >= self._planned_pairs * due_at or share_spent() >= due_at
 
     async def reflect(self, variants: Variants, leader: Choices | None) -> Variants:
-        self.rounds += 1
-        try:
-            return await self._revise(
-                variants, lambda: self._writer.reflect(variants, leader, list(self._lost), self.rounds)
-            )
-        except BudgetSpent:
-            return variants
+        """A round that the budget refuses is not counted, so that a resume finds no gap."""
+        number = self.rounds + 1
+        return await self._revise(
+            variants, number, lambda: self._writer.reflect(variants, leader, list(self._lost), number)
+        )
 
     def notes(self) -> list[str]:
         if not self._revisions:
@@ -61,7 +61,18 @@ class Reviser:
         note = f"{usable} of the variant writer's {written} rewrites were usable."
         return [f"{note} Rejected: {causes}." if causes else note]
 
-    async def _revise(self, variants: Variants, write: Callable[[], Awaitable[Any]]) -> Variants:
-        revision: Revision = await self._steps.once(f"variants-{self.rounds}", write)
+    async def _first_options(self, variants: Variants) -> Revision:
+        revision = await self._writer.open(variants)
+        if revision["rejected"].get("no reply", 0) > MOST_MISSING * revision["written"]:
+            raise PromptoptError(
+                f"The variant writer got no reply to {revision['rejected']['no reply']} of its "
+                f"{revision['written']} calls. Check {writer_model(variants.space).model}, and run the same "
+                "command again."
+            )
+        return revision
+
+    async def _revise(self, variants: Variants, number: int, write: Callable[[], Awaitable[Any]]) -> Variants:
+        revision: Revision = await self._steps.once(f"variants-{number}", write)
+        self.rounds = number
         self._revisions.append(revision)
         return variants.revised(revision["prompt"], revision["slots"])

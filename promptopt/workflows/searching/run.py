@@ -5,11 +5,11 @@ from dataclasses import asdict
 from functools import partial
 from typing import Any
 
-from promptopt.errors import CheckTripped
+from promptopt.errors import BudgetSpent, CheckTripped
 from promptopt.records import Candidate, Comparison, digest
 from promptopt.reporting.review.verdict import under_review
-from promptopt.results import Prompt, Result
-from promptopt.spec.split import split
+from promptopt.results import Prompt, Result, Spend
+from promptopt.spec.split import input_key, split
 from promptopt.spec.variants import Variants
 from promptopt.store.folder import Phase, RunFolder, StoredPair
 from promptopt.store.holdouts import record_use
@@ -18,6 +18,7 @@ from promptopt.workflows.answerers import ModelAnswerer
 from promptopt.workflows.audit import short_audit
 from promptopt.workflows.bench import Bench
 from promptopt.workflows.confirm import Confirmation, confirm
+from promptopt.workflows.dry_run import usd_a_call
 from promptopt.workflows.searching.holdout import HoldoutScorer, accuracy
 from promptopt.workflows.searching.identity import begin
 from promptopt.workflows.searching.purse import Purse
@@ -29,16 +30,16 @@ NOTHING_FOUND = {
     "better": "No variant looked better than the baseline for its cost, so none was tested on the holdout.",
     "cheaper": "No variant looked cheaper and no worse, so none was tested on the holdout.",
 }
+_CUT_SHORT = "holdout-tests-cut-short"
 
 
 class Run:
     def __init__(self, bench: Bench, folder: RunFolder) -> None:
         self._bench, self._folder, self._task = bench, folder, bench.task
         space = self._task.space
-        self._start, allowance = begin(bench, folder)
+        self._start, self._allowance = begin(bench, folder)
         self._search_rows, self._holdout_rows = split(self._task, self._start.holdout_rows)
         self._steps = Steps(bench.database, bench.ledger.account)
-        self._purse = Purse(bench.ledger, space.budget, allowance)
         self._reviser = Reviser(bench, self._steps, self._search_rows, self._start.pairs)
         self._variants = Variants.of(space, self._search_rows)
         self._baseline = self._variants.baseline
@@ -68,21 +69,45 @@ class Run:
             return await self._steps.once(f"{name}-{self._ending}", work)
         return await work()
 
-    async def _search(self) -> Result:
-        anchors = digest([asdict(anchor) for anchor in self._task.anchors])
-        audit = await self._steps.once(
-            f"audit-{anchors}", partial(short_audit, self._bench, self._search_rows)
-        )
+    async def _audit(self) -> dict[str, Any]:
+        step = f"audit-{digest([asdict(anchor) for anchor in self._task.anchors])}"
+        # What an earlier command could not measure gets another try. The rest comes from the cache.
+        while (audit := self._steps.stored(step)) and (
+            audit["probes_skipped"] or audit["anchors"]["missing"]
+        ):
+            step += "+"
+        audit = await self._steps.once(step, partial(short_audit, self._bench, self._search_rows))
         if audit["failed"]:
             raise CheckTripped(audit["failed"])
-        self.stage = "Writing variants"
-        variants = await self._reviser.open(self._variants)
-        self.stage = "Searching"
-        trials = self.trials = Trials(
-            variants, self._search_rows, self._steps, self._scorer, self._purse, self._reviser
-        )
+        return audit
+
+    async def _open_purse(self) -> Purse:
+        ledger = self._bench.ledger
+
+        async def spent() -> Any:
+            return ledger.spent().model_dump(mode="json")
+
+        before = Spend.model_validate(await self._steps.once("spent-before-trials", spent))
+        forecast = usd_a_call(self._task, self._allowance) or 0.0
+        return Purse(ledger, self._task.space.budget, self._allowance, forecast, before)
+
+    async def _search(self) -> Result:
         closing_step = f"finalist-{self._ending}"
-        stopped_by = await trials.run(closing_step)
+        try:
+            audit = await self._audit()
+            self.stage = "Writing variants"
+            variants = await self._reviser.open(self._variants)
+            self.stage = "Searching"
+            self._purse = await self._open_purse()
+            trials = self.trials = Trials(
+                variants, self._search_rows, self._steps, self._scorer, self._purse, self._reviser
+            )
+            stopped_by = await trials.run(closing_step)
+        except BudgetSpent as refusal:
+            raise BudgetSpent(
+                f"The budget ended before any variant was judged. {refusal} Raise it and run the same "
+                "command again: what was paid for is kept."
+            ) from None
         self._purse.release()
         closing = await self._steps.once(closing_step, partial(self._pick_finalist, trials, stopped_by))
         while self._reviser.rounds < closing["rounds"]:
@@ -129,7 +154,7 @@ class Run:
         self, finalist: Candidate, search_pairs: list[Comparison], spare_calls: int
     ) -> Confirmation:
         space = self._task.space
-        plan = self._purse.allowance.holdout.given(space, spare_calls)
+        plan = self._allowance.holdout.given(space, spare_calls)
         if finalist.id == self._baseline.id:
             return Confirmation("keep_baseline", NOTHING_FOUND[space.objective.goal], None, [], [])
         rows = [row.id for row in self._holdout_rows]
@@ -139,9 +164,16 @@ class Run:
         test = digest(
             finalist.id, self._baseline.id, judged_by, rows, plan.pairs, uncached, self._bench.judge.edition
         )
-        use = record_use(self._bench.database, rows, test)
+        # Going on with a test that a budget cut short is another try, or small raises could fish.
+        database, this_try = self._bench.database, digest(self._bench.ledger.account, self._ending)
+        while database.get(_CUT_SHORT, test) not in (None, this_try):
+            test = digest(test)
+        use = record_use(database, (input_key(self._task, row) for row in self._holdout_rows), test)
         score = HoldoutScorer(self._scorer, self._purse, finalist)
-        return await confirm(score, rows, search_pairs, space, plan, use=use)
+        tested = await confirm(score, rows, search_pairs, space, plan, use=use)
+        if tested.holdout and score.cut_short:
+            database.put(_CUT_SHORT, test, this_try)
+        return tested
 
     def _stored_pairs(self, trials: Trials, tested: Confirmation) -> Iterator[StoredPair]:
         phases: dict[Phase, Any] = {

@@ -53,6 +53,8 @@ class Trials:
                 number += 1
                 await asyncio.sleep(0)
             await self._drain()
+            if self._refused and not self.pairs:
+                raise self._refused
             return proposal
         finally:
             await cancel(task for _, task in self._pending)
@@ -72,7 +74,7 @@ class Trials:
         return f"{self._missing.total()} of {len(self.pairs)} pairs have no verdict (mostly: {cause})."
 
     async def _next(self, number: int, closing_step: str) -> Proposal | str:
-        while self._pending and (len(self._pending) >= self.planner.lag or self._limit()):
+        while self._pending and (len(self._pending) >= self.planner.lag or self._limit() or self._crowded()):
             await self._tell_oldest()
         stored: Any = self._steps.stored(_step(number))
         if stored is not None:
@@ -83,8 +85,11 @@ class Trials:
             return reason
         settled = self.planner.settled()
         proposal = None if settled else self.planner.propose(number)
-        if self._reviser.is_due(len(self.pairs), stuck=proposal is None):
-            await self.reflect()
+        if self._reviser.is_due(len(self.pairs), self._purse.share_spent, stuck=proposal is None):
+            try:
+                await self.reflect()
+            except BudgetSpent as refusal:
+                self._refused = refusal
             return await self._next(number, closing_step)
         return proposal or ("more calls were unlikely to pay" if settled else "every variant had been tried")
 
@@ -104,6 +109,9 @@ class Trials:
 
     def _limit(self) -> str | None:
         return self._purse.limit_for(self._pairs_in_flight + self._trial_size)
+
+    def _crowded(self) -> bool:
+        return not self._purse.has_room_for(self._pairs_in_flight + self._trial_size)
 
     def _launch(self, proposal: Proposal) -> None:
         self.planner.expect(proposal)
@@ -129,6 +137,9 @@ class Trials:
             self._pending.popleft()
             return
         self._pending.popleft()
+        # Another worker may have had the writer's next round before it took this trial.
+        while self._reviser.rounds < scored.context["rounds"]:
+            await self._grow()
         pairs = list(map(without_texts, scored.comparisons))
         self.planner.tell(_proposal_in(scored.context), pairs)
         self.pairs += pairs
@@ -142,7 +153,12 @@ class Trials:
             raise PromptoptError(f"{self._missing_in_words()} That is too many to go on.")
 
     async def reflect(self) -> None:
+        wanted = self._reviser.rounds + 1
         await self._drain()
+        if self._reviser.rounds < wanted:
+            await self._grow()
+
+    async def _grow(self) -> None:
         leader = self.planner.leader()
         self.variants = await self._reviser.reflect(self.variants, leader[0] if leader else None)
         self.planner.grow(self.variants)

@@ -1,0 +1,78 @@
+"""What running a search again can mend, and what it must not get for free."""
+
+import pytest
+
+import promptopt
+from benchmarks.simulation.world import Option, World
+from promptopt.errors import CallFailed, ProviderDown
+from promptopt.models.request import Reply
+
+TWO_PROMPTS = World([[Option(), Option(1.0)]], row_count=120, judge_accuracy=0.9)
+
+
+def test_another_column_or_other_spacing_does_not_make_a_used_holdout_new(search):
+    def use(option, rows, **keys):
+        slots = {"s0": ["Rule 0.0.", option]}
+        return search(TWO_PROMPTS, data=rows, slots=slots, holdout=30, **keys).holdout.use
+
+    rows = [{**row, "team": "a"} for row in TWO_PROMPTS.rows()]
+    spaced = [{"question": row["question"] + " "} for row in rows]
+
+    assert use("Rule 0.1.", rows) == 1
+    assert use("Rule 0.1.!", rows, segment="team") == 2
+    assert use("Rule 0.1.!!", spaced) == 3
+
+
+def test_buying_more_of_a_holdout_that_was_cut_short_is_another_try(search):
+    def holdout(usd):
+        budget = {"calls": 5000, "usd": usd, "trials": 6}
+        return search(TWO_PROMPTS, out="runs/one", budget=budget, holdout=90).holdout
+
+    first, second = holdout(0.016), holdout(0.02)
+
+    assert first.pairs < second.pairs
+    assert (first.use, second.use) == (1, 2)
+
+
+def test_an_outage_during_the_audit_is_mended_by_a_resume(search):
+    async def down(request):
+        raise ProviderDown("the key is wrong")
+
+    with pytest.raises(ProviderDown):
+        search(TWO_PROMPTS, out="runs/one", transport=down)
+
+    assert not search(TWO_PROMPTS, out="runs/one").audit["probes_skipped"]
+
+
+def test_a_writer_that_never_answered_is_asked_again_on_a_resume(search):
+    asked = []
+
+    def with_writer(fails):
+        async def transport(request):
+            if request.purpose != "writer":
+                return await TWO_PROMPTS.transport(request)
+            if fails:
+                raise CallFailed("overloaded")
+            asked.append(request)
+            return Reply("No.", 10, 10)
+
+        return search(
+            TWO_PROMPTS, out="runs/one", transport=transport, writer={"options": 1, "reflections": 0}
+        )
+
+    with pytest.raises(promptopt.PromptoptError, match="variant writer"):
+        with_writer(fails=True)
+    with_writer(fails=False)
+
+    assert asked
+
+
+def test_the_same_command_is_a_new_run_once_a_changed_judge_is_accepted(serve):
+    space = TWO_PROMPTS.space(serve(TWO_PROMPTS.reply).url, budget={"calls": 200, "trials": 2}, holdout=6)
+    settings = {"data": TWO_PROMPTS.rows()[:10], "track": False}
+
+    first = promptopt.search(space, **settings)
+    promptopt.audit(space, accept=True, **settings)
+    second, third = promptopt.search(space, **settings), promptopt.search(space, **settings)
+
+    assert first.folder != second.folder == third.folder

@@ -1,0 +1,95 @@
+"""Dollar and time caps far tighter than the cap on calls."""
+
+import asyncio
+import random
+from dataclasses import replace
+
+import pytest
+
+import promptopt
+from promptopt.models.request import Reply
+
+
+def one_at_a_time(world, seconds):
+    turn = asyncio.Lock()
+
+    async def transport(request):
+        async with turn:
+            await asyncio.sleep(seconds)
+        return await world.transport(request)
+
+    return transport
+
+
+def test_the_first_trials_do_not_spend_the_holdouts_dollars(world):
+    # A stated length keeps each call's worst case near its real cost.
+    models = {name: {**world.space()[name], "max_tokens": 400} for name in ("target", "judge")}
+    space = world.space(budget={"calls": 100_000, "usd": 0.02}, **models)
+
+    result = promptopt.search(space, data=world.rows(), transport=world.transport, track=False)
+
+    assert result.spent.usd <= 0.02
+    assert result.holdout.pairs >= 20
+
+
+def test_calls_with_no_bill_do_not_spend_the_holdouts_dollars(world, search):
+    rng = random.Random(0)
+
+    async def flaky(request):
+        if rng.random() < 0.2:
+            raise ConnectionError("dropped")
+        return await world.transport(request)
+
+    budget = {"calls": 100_000, "usd": 0.25}
+    result = search(world, transport=flaky, budget=budget, holdout=20, stop_early=False)
+
+    assert result.spent.usd <= 0.25
+    assert result.holdout.pairs + result.holdout.missing == 20
+
+
+def test_a_slow_server_does_not_leave_every_pair_half_judged(world, search):
+    result = search(world, transport=one_at_a_time(world, 0.04), budget={"calls": 100_000, "minutes": 0.2})
+
+    assert result.holdout.pairs > 0
+
+
+def test_a_slow_audit_leaves_the_search_a_share_of_the_rest(world, search):
+    waited = []
+
+    async def transport(request):
+        if not waited:
+            waited.append(request)
+            await asyncio.sleep(6.5)
+        await asyncio.sleep(0.1)
+        return await world.transport(request)
+
+    assert search(world, transport=transport, budget={"calls": 100_000, "minutes": 0.2}).trials
+
+
+def test_a_budget_that_buys_no_pair_is_not_a_finding_and_can_be_raised(world, search):
+    async def dear(request):
+        reply = await world.transport(request)
+        return Reply(reply.text, reply.input_tokens, 4000 if request.purpose == "audit" else 100)
+
+    with pytest.raises(promptopt.PromptoptError, match="before any variant was judged"):
+        search(world, out="runs/one", transport=dear, budget={"calls": 600, "usd": 0.02})
+    result = search(world, out="runs/one", transport=dear, budget={"calls": 600, "usd": 5})
+
+    assert result.holdout
+    assert not result.audit["probes_skipped"]
+
+
+def test_the_writer_reflects_when_dollars_end_the_search(world, search):
+    asked = []
+
+    async def transport(request):
+        if request.purpose == "writer":
+            asked.append(str(request.messages))
+            return Reply("No.", 10, 10)
+        reply = await world.transport(request)
+        return replace(reply, text=f"It is clearer. {reply.text}") if request.purpose == "judge" else reply
+
+    budget = {"calls": 100_000, "usd": 0.05}
+    search(world, transport=transport, budget=budget, writer={"options": 1}, stop_early=False)
+
+    assert any("Why it fell short" in text for text in asked)
