@@ -27,6 +27,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         description="Finds a prompt that is really better for its cost, or says that it found none.",
         epilog="Exit codes: 0 done, 1 could not finish, 2 bad input, 3 a check tripped.",
     )
+    # Looked up only when asked for, since that would slow every other command's start.
+    version = import_module("importlib.metadata").version("promptopt") if "--version" in words else ""
+    parser.add_argument("--version", action="version", version=f"promptopt {version}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for name, summary in COMMANDS.items():
         subparser = commands.add_parser(name, help=summary, description=summary)
@@ -38,9 +41,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         return int(args.run(args))
     except (PromptoptError, OSError) as error:
-        from promptopt.cli.terminal import plain
+        from promptopt.cli.terminal import plain, ready_to_type
 
-        print(f"error: {plain(str(error))}", file=sys.stderr)
+        message = ready_to_type(str(error), getattr(args, "space", None))
+        print(f"error: {plain(message)}", file=sys.stderr)
         return error.exit_code if isinstance(error, PromptoptError) else 1
     except KeyboardInterrupt:
         print("Stopped. Paid replies are saved.", file=sys.stderr)

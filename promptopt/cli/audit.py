@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import shlex
 
 from promptopt.errors import CheckTripped
 
@@ -14,7 +13,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from promptopt.cli.terminal import plain, program
+    from promptopt.cli.terminal import plain, ready_to_type
     from promptopt.spec.bundled import example_space
     from promptopt.workflows.audit import audit
 
@@ -26,7 +25,5 @@ def run(args: argparse.Namespace) -> int:
         spent = found["spent"]
         cost = f" and ${spent['usd']:.4f}" if spent["usd"] else ""
         text = "\n\n".join([*found["verdict"], *found["notes"], f"Spent {spent['calls']} calls{cost}."])
-        print(
-            plain(text.replace("`promptopt ", f"`{program()} ").replace(" SPACE", f" {shlex.quote(space)}"))
-        )
+        print(plain(ready_to_type(text, space)))
     return CheckTripped.exit_code if found["failed"] or found["drift"]["detected"] else 0

@@ -31,5 +31,5 @@ def run(args: Namespace) -> int:
 
     with progress_display() as show:
         result = search(args.space, out=args.out, seed=args.seed, storage=args.storage, on_progress=show)
-    print_result(result)
+    print_result(result, args.space)
     return CheckTripped.exit_code if result.audit and result.audit["drift"]["detected"] else 0

@@ -10,7 +10,7 @@ from rich.live import Live
 from rich.padding import Padding
 from rich.text import Text
 
-from promptopt.cli.terminal import console, nearby, plain, program
+from promptopt.cli.terminal import console, nearby, plain, program, ready_to_type
 from promptopt.reporting.diff import prompt_diff
 from promptopt.reporting.summary import HEADLINES, next_steps
 from promptopt.reporting.text import dollars, option_label, percent, percent_range, times
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from promptopt.workflows.dry_run import Forecast
 
 SECONDS_BETWEEN_LOG_LINES = 15
+NOTICEABLY_LONGER = 1.1
 DECISION_STYLES = {"confirmed": "bold green", "needs_review": "bold yellow"}
 DIFF_STYLES = {"+": "green", "-": "red", "@": "dim"}
 
@@ -72,10 +73,12 @@ def _money(spent: Spend) -> str:
     return dollars(spent.usd)
 
 
-def print_result(result: Result) -> None:
+def print_result(result: Result, space_file: str | None) -> None:
     screen = console()
     run = nearby(result.folder)
-    _section(screen, "The judge", (result.audit or {}).get("verdict", []))
+    space = RunFolder(result.folder).space()
+    verdict = (result.audit or {}).get("verdict", [])
+    _section(screen, "The judge", [ready_to_type(sentence, space_file) for sentence in verdict])
     _section(screen, "Notes", result.notes)
     if result.winner:
         screen.print("\nThe finalist against the baseline", style="bold")
@@ -84,7 +87,9 @@ def print_result(result: Result) -> None:
     if result.holdout:
         _section(screen, f"On {result.holdout.n} held-out rows", _holdout_lines(result))
     if result.overturned:
-        _section(screen, "Length control overturned the raw leader", [_overturned(result, result.overturned)])
+        by_length = space.objective.length_control and _is_wordier(result, result.overturned)
+        cause = "Length control" if by_length else "The charge for cost"
+        _section(screen, f"{cause} overturned the raw leader", [_overturned(result, result.overturned)])
     screen.print(f"\n{HEADLINES[result.decision]}", style=DECISION_STYLES.get(result.decision, "bold"))
     _indented(screen, result.reason)
     spent = result.spent
@@ -95,7 +100,7 @@ def print_result(result: Result) -> None:
     )
     screen.print("\nNext", style="bold")
     screen.print(plain(f"  Read the report: {run / 'report.html'}"), soft_wrap=True)
-    for purpose, words in next_steps(result, RunFolder(result.folder).space(), run):
+    for purpose, words in next_steps(result, space, run):
         screen.print(plain(f"  {purpose}:\n    {program()} {words}"), soft_wrap=True)
 
 
@@ -113,6 +118,11 @@ def _holdout_lines(result: Result) -> list[str]:
         change = f"{percent(right.baseline)} -> {percent(right.winner)}"
         lines.append(f"True accuracy        {change} (checked with no judge; the search never saw it)")
     return lines
+
+
+def _is_wordier(result: Result, trial: Trial) -> bool:
+    """Than the baseline, or than the trial that took its place."""
+    return trial.length_ratio > NOTICEABLY_LONGER * min(1.0, result.trials[0].length_ratio)
 
 
 def _overturned(result: Result, trial: Trial) -> str:

@@ -11,6 +11,7 @@ from rich.console import Console
 from promptopt.spec.redaction import redact
 
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+_COMMAND_ON_SPACE = re.compile(r"`promptopt (\w+) SPACE\b")
 
 
 def plain(text: str) -> str:
@@ -32,3 +33,10 @@ def program() -> str:
     if script and Path(script).parent == Path(sys.executable).parent:
         return "promptopt"
     return f"{shlex.quote(nearby(Path(sys.executable)).as_posix())} -m promptopt"
+
+
+def ready_to_type(text: str, space: str | None) -> str:
+    """With the space's file in the commands that a message suggests."""
+    if space is None:
+        return text
+    return _COMMAND_ON_SPACE.sub(lambda command: f"`{program()} {command[1]} {shlex.quote(space)}", text)
