@@ -36,15 +36,18 @@ def run(args: argparse.Namespace) -> int:
     from pathlib import Path
 
     from promptopt.cli.terminal import console, nearby, plain
+    from promptopt.store.folder import RunFolder
     from promptopt.workflows.export import export
 
     names = ("to", "key", "role", "braces", "alias", "dspy", "partial", "force")
-    done = export(args.folder, settings=dict(args.setting), **{name: getattr(args, name) for name in names})
+    folder = RunFolder.find(args.folder).path
+    done = export(folder, settings=dict(args.setting), **{name: getattr(args, name) for name in names})
     out = console()
     for line in done.diff:
         out.print(plain(line), style=COLOURS.get(line[:1]), soft_wrap=True)
     place = plain(nearby(Path(done.to)).as_posix())
-    print(f"Wrote the winner to {place}." if done.diff else f"{place} already holds the winner.")
+    winner = f"the winner of {plain(nearby(folder).as_posix())}"
+    print(f"Wrote {winner} to {place}." if done.diff else f"{place} already holds {winner}.")
     if args.alias:
         print(f"The alias {args.alias} points to it.")
     for note in done.notes:

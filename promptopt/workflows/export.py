@@ -102,7 +102,8 @@ def _checked_winner(result: Result, force: bool) -> tuple[Prompt, list[str]]:
         return result.winner, []
     state = f"The winner is not confirmed: the decision is `{result.decision}`."
     if not force:
-        raise CheckTripped(f"{state} {result.reason}\nTo export it anyway, add --force.")
+        settle = "To settle it, run `promptopt review`. " if result.decision == "needs_review" else ""
+        raise CheckTripped(f"{state} {result.reason}\n{settle}To export it anyway, add --force.")
     return result.winner, [state]
 
 

@@ -87,10 +87,20 @@ def test_a_bare_export_changes_the_origins_key_alone(finish, write, cli):
 @pytest.mark.parametrize("decision", ["inconclusive", "needs_review", "keep_baseline"])
 def test_an_unconfirmed_winner_needs_force(decision, finish, cli):
     finish(("system", "Be brief."), ASKED, decision=decision)
-    assert cli("export", "--to", "a.yaml").code == 3
+    refused = cli("export", "--to", "a.yaml")
+    assert refused.code == 3
+    assert ("promptopt review" in refused.err) == (decision == "needs_review")
     assert not Path("a.yaml").exists()
     assert "not confirmed" in cli("export", "--to", "a.yaml", "--force").out
     assert Path("a.yaml").exists()
+
+
+@pytest.mark.parametrize("name", ["new.txt", "new.toml"])
+def test_a_new_file_shows_as_added_lines_and_the_run_is_named(name, finish, cli):
+    finish(("system", "Be brief."), ASKED)
+    _, *added, summary = cli("export", "--to", name).out.splitlines()
+    assert added == [f"+{line}" for line in Path(name).read_text().splitlines()]
+    assert summary == f"Wrote the winner of runs/one to {name}."
 
 
 def test_with_no_winner_there_is_nothing_to_force(finish, cli):

@@ -55,6 +55,8 @@ class ConfigFile:
     def diff(self) -> list[str]:
         """With no lines of context, since a neighbouring line may hold a secret."""
         before, after = self._original.split("\n"), self._text.split("\n")
+        if not self._original:
+            before, after = [], self._text.splitlines()
         return list(difflib.unified_diff(before, after, lineterm="", n=0))[2:]
 
     def save(self) -> None:
