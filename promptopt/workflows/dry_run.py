@@ -16,9 +16,10 @@ from promptopt.models.prices import (
 from promptopt.models.request import Request
 from promptopt.records import Message
 from promptopt.spec.bundled import example_space
+from promptopt.spec.consistency import models_in
 from promptopt.spec.families import guard_families
 from promptopt.spec.loading import DataLike, SpaceLike, load_task
-from promptopt.spec.space import Model
+from promptopt.spec.space import Model, Space
 from promptopt.spec.task import Task
 from promptopt.spec.template import render
 from promptopt.spec.variants import Variants
@@ -51,6 +52,7 @@ def dry_run(space: SpaceLike | None = None, *, data: "DataLike | None" = None) -
     task = load_task(example_space() if space is None else space, data)
     notes = [*task.notes, *guard_families(task.space)]
     allowance, budget = allot(task), task.space.budget
+    _refuse_unpriced(task.space)
     refuse_too_few_dollars(task, allowance)
     most_pairs = budget.trials * PAIRS_A_STEP if budget.trials else allowance.search_pairs
     calls = {
@@ -92,6 +94,15 @@ def refuse_too_few_dollars(task: Task, allowance: Allowance) -> None:
         raise InputError(
             f"{task.path or task.space.name}: `budget.usd` is {cap:g}, too small for a search and its "
             f"confirmation. With typical replies, the least that would do is {typical * calls:.2g}."
+        )
+
+
+def _refuse_unpriced(space: Space) -> None:
+    unpriced = [model for model in models_in(space).values() if _usd(model, 0, 0) is None]
+    if space.budget.usd and unpriced:
+        raise InputError(
+            f"`budget.usd` cannot be kept without the price of {unpriced[0].model}. Give that model a "
+            "`price: {input: ..., output: ...}`, in USD per million tokens."
         )
 
 

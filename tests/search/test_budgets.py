@@ -92,3 +92,11 @@ def test_the_forecast_bounds_what_a_search_spends(world, search):
 
     assert 0.7 * forecast.expected_calls < spent.calls <= forecast.worst_calls
     assert spent.usd < forecast.expected_usd < forecast.worst_usd
+
+
+def test_a_dry_run_refuses_a_dollar_cap_on_a_model_with_no_price(world):
+    space = world.space(budget={"usd": 5})
+    del space["judge"]["price"]
+
+    with pytest.raises(promptopt.InputError, match=r"openai/judge.*`price"):
+        promptopt.dry_run(space, data=world.rows())

@@ -167,3 +167,16 @@ def test_a_candidate_gains_nothing_by_failing_where_it_would_lose(search):
 def test_a_space_with_no_choice_is_refused(search):
     with pytest.raises(promptopt.InputError, match="nothing to search"):
         search(World([[Option()]]))
+
+
+def test_ties_that_needed_no_judge_do_not_hide_an_unreadable_one(search):
+    world = World([[Option(), Option()]], row_count=60)
+
+    async def transport(request):
+        if is_judging(request):
+            return Reply("Hmm.")
+        differs = re.search(r"[05]\?", request.messages[-1]["content"])
+        return await world.transport(request) if differs else Reply("The same.")
+
+    with pytest.raises(promptopt.PromptoptError, match="no verdict"):
+        search(world, transport=transport)

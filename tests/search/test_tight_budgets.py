@@ -93,3 +93,8 @@ def test_the_writer_reflects_when_dollars_end_the_search(world, search):
     search(world, transport=transport, budget=budget, writer={"options": 1}, stop_early=False)
 
     assert any("Why it fell short" in text for text in asked)
+
+
+def test_minutes_that_the_audit_uses_up_are_not_a_finding(world, search):
+    with pytest.raises(promptopt.PromptoptError, match=r"before any variant was judged.*budget\.minutes"):
+        search(world, transport=one_at_a_time(world, 1), budget={"minutes": 0.01})

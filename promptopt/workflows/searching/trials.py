@@ -55,6 +55,10 @@ class Trials:
             await self._drain()
             if self._refused and not self.pairs:
                 raise self._refused
+            # Ties and failed gates need no judge, so they say nothing of whether it works.
+            needed_calls = [pair for pair in self.pairs if pair.stage not in ("identical", "gate")]
+            self._require_verdicts(self._missing.total(), len(self.pairs))
+            self._require_verdicts(sum(pair.missing == "judge" for pair in needed_calls), len(needed_calls))
             return proposal
         finally:
             await cancel(task for _, task in self._pending)
@@ -147,9 +151,11 @@ class Trials:
         self._purse.charge(scored.charges)
         self._reviser.notice(scored.comparisons)
         self._missing.update(pair.reason for pair in scored.comparisons if pair.score is None)
-        if len(self.pairs) >= PAIRS_BEFORE_GIVING_UP and self._missing.total() > MOST_MISSING * len(
-            self.pairs
-        ):
+        if len(self.pairs) >= PAIRS_BEFORE_GIVING_UP:
+            self._require_verdicts(self._missing.total(), len(self.pairs))
+
+    def _require_verdicts(self, missing: int, pairs: int) -> None:
+        if missing >= PAIRS_A_STEP and missing > MOST_MISSING * pairs:
             raise PromptoptError(f"{self._missing_in_words()} That is too many to go on.")
 
     async def reflect(self) -> None:
