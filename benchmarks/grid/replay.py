@@ -1,0 +1,86 @@
+"""The recorded grid, served again, with the truth about each prompt."""
+
+import gzip
+import json
+from collections.abc import Sequence
+from statistics import fmean
+from typing import Any
+
+from benchmarks.grid.record import RECORDING, SPACE, Row, answer_request, every_choice, verdict_request
+from promptopt.judging.checks import is_right
+from promptopt.models.request import Reply, Request
+from promptopt.records import Choices, Message
+from promptopt.spec.loading import load_task
+
+UNRECORDED = Reply("", refusal="not in the recording")
+
+
+class Grid:
+    """Verdicts exist only between an answer and the baseline's, so the audit's probes go unanswered."""
+
+    def __init__(self) -> None:
+        task = load_task(SPACE)
+        self._space = space = task.space
+        self._rows = sorted((example.values for example in task.examples), key=lambda row: row["verb"])
+        self.choices = every_choice(space)
+        self.baseline = self.choices[0]
+        self._replies: dict[tuple[str, ...], Reply] = {}
+        self._answers: dict[Choices, list[Reply]] = {choices: [] for choices in self.choices}
+        recording = json.loads(gzip.decompress(RECORDING.read_bytes()))
+        for row in self._rows:
+            self._add(row, **recording[row["verb"]])
+
+    def _add(self, row: Row, answers: list[list[Any]], verdicts: list[list[Any]]) -> None:
+        for choices, fields in zip(self.choices, answers, strict=True):
+            answer = Reply(*fields)
+            self._answers[choices].append(answer)
+            self._replies[_texts(answer_request(self._space, choices, row).messages)] = answer
+        for first, second, letter, for_first, tokens in verdicts:
+            verdict = Reply(letter, tokens, 1, probabilities={"A": for_first, "B": 1 - for_first})
+            self._replies[_texts(verdict_request(self._space, row, first, second).messages)] = verdict
+
+    def space(self, **changes: Any) -> dict[str, Any]:
+        """The search space, without its data."""
+        return {**self._space.model_dump(mode="json", exclude_unset=True, exclude={"data"}), **changes}
+
+    def rows(self) -> list[dict[str, str]]:
+        return [dict(row) for row in self._rows]
+
+    async def transport(self, request: Request) -> Reply:
+        return self._replies.get(_texts(request.messages), UNRECORDED)
+
+    def answer(self, choices: Choices, row: int) -> Reply:
+        """`row` is an index into `rows()`."""
+        return self._answers[tuple(choices)][row]
+
+    def prefers_first(self, row: int, first: str, second: str) -> bool:
+        """The judge's verdict on two whole, different answers, of which one is the baseline's."""
+        request = verdict_request(self._space, self._rows[row], first, second)
+        return self._replies[_texts(request.messages)].text == "A"
+
+    def accuracy(self, choices: Choices) -> float:
+        """An answer that was cut off is wrong."""
+        check = self._space.check
+        assert check is not None
+        answered = zip(self._rows, self._answers[tuple(choices)], strict=True)
+        return fmean(not answer.cut_off and is_right(check, row, answer.text) for row, answer in answered)
+
+    def true_win_rate(self, choices: Choices) -> float:
+        """A right answer beats a wrong one, and all other pairs tie."""
+        return 0.5 + (self.accuracy(choices) - self.accuracy(self.baseline)) / 2
+
+    def true_cost_ratio(self, choices: Choices) -> float:
+        def cost(of: Choices) -> float:
+            return sum(answer.input_tokens + 4 * answer.output_tokens for answer in self._answers[tuple(of)])
+
+        return cost(choices) / cost(self.baseline)
+
+    def true_objective(self, choices: Choices, cost_weight: float = 0.1) -> float:
+        return self.true_win_rate(choices) - cost_weight * (self.true_cost_ratio(choices) - 1)
+
+    def true_gain(self, choices: Choices) -> float:
+        return self.true_objective(choices) - 0.5
+
+
+def _texts(messages: Sequence[Message]) -> tuple[str, ...]:
+    return tuple(message["content"] for message in messages)
