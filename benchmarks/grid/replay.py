@@ -12,11 +12,11 @@ from promptopt.models.request import Reply, Request
 from promptopt.records import Choices, Message
 from promptopt.spec.loading import load_task
 
-UNRECORDED = Reply("", refusal="not in the recording")
-
 
 class Grid:
-    """Verdicts exist only between an answer and the baseline's, so the audit's probes go unanswered."""
+    """Verdicts exist only between an answer and the baseline's. The audit's probes, which never steer a
+    search, all tie: ignore the audit of a replayed run.
+    """
 
     def __init__(self) -> None:
         task = load_task(SPACE)
@@ -47,7 +47,8 @@ class Grid:
         return [dict(row) for row in self._rows]
 
     async def transport(self, request: Request) -> Reply:
-        return self._replies.get(_texts(request.messages), UNRECORDED)
+        asked = _texts(request.messages)
+        return self._replies.get(asked, Reply("A")) if request.purpose == "audit" else self._replies[asked]
 
     def answer(self, choices: Choices, row: int) -> Reply:
         """`row` is an index into `rows()`."""
