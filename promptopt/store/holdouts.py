@@ -9,13 +9,6 @@ _ROWS = "holdout-rows"
 _TESTS = "holdout-tests"
 
 
-def next_use(database: Database, row_ids: Iterable[str]) -> int:
-    """The number that a new test on these rows would get."""
-    with database.documents() as documents:
-        rows = set(row_ids)
-        return _next(rows, documents.get_many(_ROWS, rows))
-
-
 def record_use(database: Database, row_ids: Iterable[str], test_id: str) -> int:
     """1 for the first test on these rows, 2 for the second. A test that is repeated keeps its number."""
     rows = set(row_ids)
@@ -24,9 +17,6 @@ def record_use(database: Database, row_ids: Iterable[str], test_id: str) -> int:
             return known
         uses = documents.get_many(_ROWS, rows)
         documents.put_many(_ROWS, {row: uses.get(row, 0) + 1 for row in rows})
-        return documents.add_many(_TESTS, {test_id: _next(rows, uses)})[test_id]
-
-
-def _next(rows: set[str], uses: dict[str, int]) -> int:
-    # The median, so that adding or dropping a few rows does not make a used holdout look new.
-    return median_high(uses.get(row, 0) for row in rows) + 1
+        # The median, so that adding or dropping a few rows does not make a used holdout look new.
+        use = median_high(uses.get(row, 0) for row in rows) + 1
+        return documents.add_many(_TESTS, {test_id: use})[test_id]

@@ -14,7 +14,7 @@ from promptopt.models.client import Client
 from promptopt.models.request import Reply, Request
 from promptopt.spec.space import Budget, Model, Price
 from promptopt.store.database import VERSION, Database
-from promptopt.store.holdouts import next_use, record_use
+from promptopt.store.holdouts import record_use
 from promptopt.store.ledger import Ledger
 from promptopt.store.steps import Steps
 
@@ -127,8 +127,8 @@ def test_holdout_uses_are_counted_by_row_across_runs(storage):
     rows = [f"row{number}" for number in range(1200)]
     with Database(storage) as database:
         assert [record_use(database, rows, test) for test in "aba"] == [1, 2, 1]
-        assert next_use(database, rows) == next_use(database, [*rows[5:], "new", "newer"]) == 3
-        assert next_use(database, ["new", "newer", rows[0]]) == 1
+        assert record_use(database, [*rows[5:], "new", "newer"], "c") == 3
+        assert record_use(database, ["other", "another", rows[0]], "d") == 1
 
 
 def test_a_step_is_computed_once_unless_it_raises(storage):
