@@ -19,6 +19,7 @@ from promptopt.results import Estimate
 from promptopt.stats.length import Floats, Slope, fit_slope, length_term, numbered, rate_at_equal_length
 
 MOST_MISSING = 0.5
+STRAY_MISSING = 4
 FEWEST_DRAWS, MOST_DRAWS = 8000, 400_000
 SLOPE_VALUES = 50
 WEIGHTS_AT_ONCE = 500_000
@@ -92,7 +93,10 @@ class Evidence:
 def require_enough(pairs: Sequence[Comparison]) -> None:
     """Raise when so much is missing that the rest cannot stand for the whole."""
     missing = [pair for pair in pairs if pair.score is None]
-    if len(missing) > MOST_MISSING * len(pairs):
+    unread = sum(pair.missing == "judge" for pair in pairs)
+    # Ties between identical answers need no judge, and must not hide one that gives no verdicts.
+    asked = unread + sum(pair.stage in ("must", "judge") for pair in pairs)
+    if len(missing) > MOST_MISSING * len(pairs) or unread > max(MOST_MISSING * asked, STRAY_MISSING):
         cause = next((f" The first cause: {pair.reason}" for pair in missing if pair.reason), "")
         raise PromptoptError(
             f"{len(missing)} of {len(pairs)} pairs have no verdict, which is too many to decide on.{cause}"

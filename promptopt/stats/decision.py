@@ -11,11 +11,11 @@ from promptopt.results import Decision
 from promptopt.spec.space import Space
 from promptopt.stats import doubts
 from promptopt.stats.bounds import Evidence, Rate
-from promptopt.stats.holdout_plan import ALPHA, margin_for_power
+from promptopt.stats.holdout_plan import ALPHA, margin_for_power, may_cut
 
 EARLY_SHARE = 0.1
 """Of alpha, for all early looks together."""
-EARLIEST_LOOK = 50
+EARLIEST_LOOK = 100
 MOST_EARLY_LOOKS = 4
 CUT_SHARE = 0.5
 """Of alpha, at equal length. Padding passes the search and the full-length test, so this one stands alone."""
@@ -27,6 +27,7 @@ Finding = Literal[
     "one_reply",
     "mostly_one_reply",
     "not_cheaper",
+    "only_longer",
     "only_full_length",
     "length_unclear",
     "only_with_credit",
@@ -40,6 +41,7 @@ DECISIONS: dict[Finding, Decision] = {
     "one_reply": "keep_baseline",
     "mostly_one_reply": "needs_review",
     "not_cheaper": "keep_baseline",
+    "only_longer": "keep_baseline",
     "only_full_length": "needs_review",
     "length_unclear": "needs_review",
     "only_with_credit": "needs_review",
@@ -115,17 +117,18 @@ class Look:
         return min(self.controlled.lower(self.alpha), self.strict.lower(self.alpha))
 
     @cached_property
+    def at_equal_length(self) -> Rate | None:
+        return self.cut and self._charged(self.cut, self.cut.raw, credit=False)
+
+    @cached_property
     def equal_length_bound(self) -> float | None:
-        if self.cut is None:
-            return None
-        return self._charged(self.cut, self.cut.raw, credit=False).lower(self.alpha * CUT_SHARE)
+        return self.at_equal_length and self.at_equal_length.lower(self.alpha * CUT_SHARE)
 
     @cached_property
     def needs_cut(self) -> bool:
         """Whether it holds at full length, and length could be the reason."""
-        space = self.space
         lead = max(self.raw.lower(self.alpha), self.strict_bound) - self.strict_floor
-        if lead <= 0 or self._ruled_out or space.judge.equal_length or not space.objective.length_control:
+        if lead <= 0 or self._ruled_out or not may_cut(self.space):
             return False
         much_longer = self.evidence.length_ratio > doubts.MUCH_LONGER
         return much_longer or lead <= doubts.most_bought_by_length(self.pairs)
@@ -161,6 +164,8 @@ class Look:
         if self.finding != "within_noise":
             return None
         rate, floor = (self.strict, self.strict_floor) if self.leads_strictly else (self.credited, self.floor)
+        if self.at_equal_length:
+            rate, floor = self.at_equal_length, self.strict_floor
         growth = (margin_for_power(self.alpha) * float(rate.lows.std()) / (rate.value - floor)) ** 2
         more = self.evidence.rows * min(max(growth - 1, 0.5), 1e4)
         return math.ceil(float(f"{more:.2g}"))
@@ -173,6 +178,8 @@ class Look:
 
     @property
     def _unproven(self) -> Finding:
+        if self.at_equal_length and self.at_equal_length.value <= self.strict_floor + 1e-9:
+            return "only_longer"
         if self.credited.value > self.floor + 1e-9:
             return "within_noise"
         lost_to_failures = self.evidence.controlled.value * (1 - self.evidence.answered.value)

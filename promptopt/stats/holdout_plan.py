@@ -18,8 +18,9 @@ PAIR_SD = 0.42
 ROW_SHARE_OF_VARIANCE = 0.25
 """What more samples of the same row are assumed not to average out."""
 
-FEWEST_ROWS = 6
-"""An exact test needs five straight wins, and the sixth row leaves room for a tie."""
+FEWEST_WINS = 5
+"""Fewer straight wins than this are too likely by chance."""
+FEWEST_ROWS = FEWEST_WINS + 1
 FEWEST_SEARCH_ROWS = 2
 FEWEST_SEARCH_PAIRS = 12
 SMALL_HOLDOUT = 16
@@ -41,8 +42,7 @@ class PairCalls:
     @classmethod
     def of(cls, space: Space, calls_per_pair: int) -> "PairCalls":
         judging = calls_per_pair + len(space.judge.must)
-        may_cut = space.objective.length_control and not space.judge.equal_length
-        return cls(2 + judging, judging if may_cut else 0)
+        return cls(2 + judging, judging if may_cut(space) else 0)
 
     @property
     def without_cut(self) -> float:
@@ -101,6 +101,11 @@ def plan_holdout(space: Space, rows: int, calls: int, calls_per_pair: int) -> Ho
     )
 
 
+def may_cut(space: Space) -> bool:
+    """Whether a longer prompt is judged a second time, at equal length."""
+    return space.objective.length_control and not space.judge.equal_length
+
+
 def margin_for_power(alpha: float) -> float:
     """How many standard errors away an effect must be, to be shown four times in five."""
     return NormalDist().inv_cdf(1 - alpha) + NormalDist().inv_cdf(POWER)
@@ -128,7 +133,12 @@ def _most_rows(rows: int) -> int:
 
 
 def _stated_rows(holdout: float, rows: int) -> int:
-    held = max(1, round(holdout * rows if holdout < 1 else holdout))
+    held = round(holdout * rows if holdout < 1 else holdout)
+    if held < FEWEST_WINS:
+        raise InputError(
+            f"holdout: {holdout:g} keeps {held} of the data's {rows} distinct rows, and fewer than "
+            f"{FEWEST_WINS} can never confirm a winner. Give more rows, a share below 1, or leave it out."
+        )
     if rows - held < FEWEST_SEARCH_ROWS:
         raise InputError(
             f"holdout: {holdout:g} takes {held} of the data's {rows} distinct rows, and the search needs at "

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.special import expit, log_ndtr, logit, ndtri_exp
+from scipy.special import expit, logit, ndtri
 
 from promptopt.errors import InputError
 
@@ -32,11 +32,8 @@ class Slope:
         return max(self.centre, 0.0)
 
     def spread(self, count: int) -> Floats:
-        """Equally likely values."""
-        if not self.error:
-            return np.full(count, self.value)
-        log_tails = np.log((np.arange(count) + 0.5) / count) + log_ndtr(self.centre / self.error)
-        return self.centre - self.error * ndtri_exp(log_tails)
+        """Equally likely values. Zero is among them, since a judge may have no such taste."""
+        return np.maximum(self.centre - self.error * ndtri((np.arange(count) + 0.5) / count), 0)
 
 
 def length_term(length: ArrayLike, baseline_length: ArrayLike) -> Floats:

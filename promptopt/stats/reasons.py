@@ -18,6 +18,13 @@ def explain(look: Look, saving_per_thousand: float | None) -> str:
             )
         case "not_cheaper":
             return f"The finalist is not cheaper: on the holdout it costs {_cost(look)}."
+        case "only_longer" if look.cut:
+            evidence = look.evidence
+            return (
+                f"On {evidence.rows:,} held-out rows the finalist wins {evidence.raw.value:.0%}, but it is "
+                f"only longer. Its answers are {evidence.length_ratio:.2f} times as long as the baseline's. "
+                f"With both cut to equal length it wins {look.cut.raw.value:.0%}, at {_cost(look)}."
+            )
         case "failed_rows":
             return (
                 f"{_scores(look)} But it gave no answer in {1 - look.evidence.answered.value:.0%} of pairs, "

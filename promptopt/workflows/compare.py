@@ -117,6 +117,7 @@ async def compare_by(score: Score, task: Task) -> CompareResult:
         raise PromptoptError(
             f"Only {rows} rows got a verdict, too few to show any loss. Raise `budget`, or add rows."
         )
+    _require_answers(pairs)
     rng = np.random.default_rng(space.seed)
     counted = without_outage(pairs)
     slope = shared_slope(pairs) if space.objective.length_control else Slope()
@@ -146,6 +147,16 @@ def _summary(task: Task, test: RegressionTest, pairs: Sequence[Comparison]) -> C
         saving_per_thousand=saving_per_thousand(task.space, evidence.scored),
         notes=(short,) if tried < len(task.examples) else (),
     )
+
+
+def _require_answers(pairs: Sequence[Comparison]) -> None:
+    """Where both answers fail, the pair is a tie however bad the candidate is."""
+    both_failed = [pair for pair in pairs if pair.stage in ("gate", "must") and pair.score == 0.5]
+    if both_failed and sum(pair.score is not None for pair in pairs) - len(both_failed) < FEWEST_ROWS:
+        raise PromptoptError(
+            f"Both answers failed in {len(both_failed)} of {len(pairs)} pairs, so no loss could show. Check "
+            f"`gates`, `judge.must` and `target.max_tokens`. The first pair: {both_failed[0].reason}"
+        )
 
 
 def _require_budget(task: Task) -> None:

@@ -11,9 +11,12 @@ from promptopt.results import Decision, Holdout
 from promptopt.spec.space import Space
 from promptopt.stats.bounds import not_yet_cut, require_enough, shared_slope, weigh, weigh_cut
 from promptopt.stats.decision import CUT_SHARE, DECISIONS, Look, alpha_for, schedule
-from promptopt.stats.holdout_plan import HoldoutPlan
+from promptopt.stats.doubts import length_shift
+from promptopt.stats.holdout_plan import HoldoutPlan, may_cut
 from promptopt.stats.length import Slope
 from promptopt.stats.reasons import explain
+
+FIRST_STEP = 32
 
 Score = Callable[[Sequence[Draw], bool], Awaitable[list[Comparison]]]
 """Scores the finalist on these draws, cut to equal length if asked. Gives fewer when the budget ends."""
@@ -45,7 +48,7 @@ async def confirm(
     cut: list[Comparison] = []
     look = None
     for size, early_alpha in looks:
-        pairs += await score(draws[len(pairs) : size], False)
+        await _extend(score, space, draws[:size], pairs, cut)
         is_last = size == len(draws) or len(pairs) < size
         alpha = looks[-1][1] if is_last else early_alpha
         if any(pair.score is not None for pair in pairs):
@@ -66,6 +69,25 @@ async def confirm(
     return Confirmation(DECISIONS[look.finding], reason, holdout, pairs, cut)
 
 
+async def _extend(
+    score: Score, space: Space, draws: Sequence[Draw], pairs: list[Comparison], cut: list[Comparison]
+) -> None:
+    """Adds the draws that `pairs` still lacks.
+
+    Dollars and minutes can run out at any pair. Under such a cap, a finalist that is ahead and longer is
+    judged at equal length as it goes, or nothing would be left for that.
+    """
+    in_step = may_cut(space) and bool(space.budget.usd or space.budget.minutes)
+    while len(pairs) < len(draws):
+        size = min(max(2 * len(pairs), FIRST_STEP), len(draws)) if in_step else len(draws)
+        pairs += await score(draws[len(pairs) : size], False)
+        if len(pairs) < size:
+            return
+        lead = sum(pair.score - 0.5 for pair in pairs if pair.score is not None)
+        if in_step and lead > 0 and length_shift(pairs) > 0:
+            cut += await score(not_yet_cut(pairs, cut), True)
+
+
 def saving_per_thousand(space: Space, scored: Sequence[Comparison]) -> float | None:
     """In dollars. Costs are in token units when the target has no price."""
     if not (price := price_of(space.target)) or not price.input + price.output:
@@ -75,8 +97,15 @@ def saving_per_thousand(space: Space, scored: Sequence[Comparison]) -> float | N
 
 def _summary(look: Look, slope: Slope, use: int) -> Holdout:
     evidence = look.evidence
+    weight = look.space.objective.cost_weight
+    figures = evidence.estimate(weight, look.alpha).model_dump()
+    if look.cut and look.finding == "only_longer":
+        # What was measured at equal length outranks what the fitted slope makes of it.
+        figures |= look.cut.estimate(weight, look.alpha).model_dump(
+            include={"win_rate", "objective", "interval"}
+        )
     return Holdout(
-        **evidence.estimate(look.space.objective.cost_weight, look.alpha).model_dump(),
+        **figures,
         n=evidence.rows,
         pairs=len(evidence.scored),
         missing=len(look.pairs) - len(evidence.scored),

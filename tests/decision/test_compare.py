@@ -124,6 +124,11 @@ def test_an_unreadable_judge_is_an_error_and_never_a_pass():
     assert raised.value.exit_code == 1
 
 
+def test_a_gate_that_every_answer_fails_is_an_error_and_never_a_pass():
+    with pytest.raises(promptopt.PromptoptError, match="Both answers failed in 80 of 80"):
+        compare(WORSE, gates={"format": "json"})
+
+
 def test_an_unchanged_prompt_costs_nothing():
     async def transport(request):
         raise CallFailed("no call is needed")

@@ -28,9 +28,9 @@ def decide(score, rows, samples=1, use=1, **changes):
     return asyncio.run(confirm(score, [str(row) for row in range(rows)], [], space, plan, use=use))
 
 
-def on(pairs, cut=None, budget=None, stop_early=False, **options):
+def on(pairs, cut=None, pairs_paid=None, stop_early=False, **options):
     """Row i always gives pairs[i], or cut[i] at equal length."""
-    left = [len(pairs) * 99 if budget is None else budget]
+    left = [len(pairs) * 99 if pairs_paid is None else pairs_paid]
 
     async def score(draws, equal_length):
         source = cut if equal_length else pairs
@@ -118,6 +118,18 @@ def test_a_judge_that_always_picks_the_longer_confirms_no_slight_padding():
     assert on([replace(WIN, length=102)] * 100, cut=[TIE] * 100).decision != "confirmed"
 
 
+def test_padding_that_wins_every_pair_is_only_longer():
+    tested = on([replace(WIN, length=370, cost=3)] * 72, cut=[replace(TIE, cost=3)] * 72)
+    assert (tested.decision, "only longer" in tested.reason) == ("keep_baseline", True)
+    assert (tested.holdout.raw_win_rate, tested.holdout.win_rate) == (1, 0.5)
+
+
+def test_a_dollar_cap_leaves_room_for_the_equal_length_check():
+    longer = [replace(WIN, length=120 + row % 20) for row in range(90)]
+    tested = on(longer, cut=[WIN] * 90, pairs_paid=80, budget={"usd": 1})
+    assert (tested.decision, len(tested.pairs), len(tested.equal_length_pairs)) == ("confirmed", 48, 32)
+
+
 def test_a_lead_that_length_cannot_explain_needs_no_second_judging():
     tested = in_world(winning(0.85))
     assert (tested.decision, tested.equal_length_pairs) == ("confirmed", [])
@@ -155,6 +167,11 @@ def test_too_much_missing_is_an_error(wins):
         on([WIN] * wins + [UNREAD] * 30)
 
 
+def test_identical_answers_do_not_hide_a_judge_with_no_verdicts():
+    with pytest.raises(PromptoptError, match="30 of 100 pairs"):
+        on([replace(TIE, stage="identical")] * 70 + [UNREAD] * 30)
+
+
 def test_a_clear_answer_stops_early_and_a_close_one_does_not():
     cases = ([WIN] * 320 + [LOSS] * 80, [WIN] * 80 + [LOSS] * 320, [WIN] * 205 + [LOSS] * 195)
     good, bad, close = (on(mixed(*pairs), stop_early=True) for pairs in cases)
@@ -164,11 +181,11 @@ def test_a_clear_answer_stops_early_and_a_close_one_does_not():
 
 
 def test_a_spent_budget_decides_on_what_it_bought():
-    assert on([WIN] * 100, budget=3).decision == "inconclusive"
-    assert "budget ended after 20 of" in on([WIN] * 100, budget=20).reason
-    assert on([WIN] * 100, budget=0).holdout is None
+    assert on([WIN] * 100, pairs_paid=3).decision == "inconclusive"
+    assert "budget ended after 20 of" in on([WIN] * 100, pairs_paid=20).reason
+    assert on([WIN] * 100, pairs_paid=0).holdout is None
     longer = [replace(WIN, length=150)] * 100
-    assert on(longer, cut=[WIN] * 100, budget=100).decision == "needs_review"
+    assert on(longer, cut=[WIN] * 100, pairs_paid=100).decision == "needs_review"
 
 
 def test_each_use_of_the_rows_faces_a_stricter_test():

@@ -23,7 +23,7 @@ def test_a_budget_that_is_enough_leaves_rows_and_calls_for_both(rows, calls, jud
     assert (pinned.rows, pinned.pairs, pinned.calls) == (plan.rows, plan.pairs, plan.calls)
 
 
-@pytest.mark.parametrize(("holdout", "rows"), [(100, 100), (0.25, 75), (1, 1)])
+@pytest.mark.parametrize(("holdout", "rows"), [(100, 100), (0.25, 75), (5, 5)])
 def test_a_stated_holdout_is_kept(holdout, rows):
     assert plan_holdout(space(holdout=holdout), 300, 4000, 2).rows == rows
 
@@ -51,7 +51,8 @@ def test_a_narrower_margin_gets_more_rows():
 
 
 @pytest.mark.parametrize(
-    ("changes", "rows", "words"), [({}, 7, "at least 8"), ({"holdout": 50}, 50, "Lower")]
+    ("changes", "rows", "words"),
+    [({}, 7, "at least 8"), ({"holdout": 50}, 50, "Lower"), ({"holdout": 1.0}, 50, "never confirm")],
 )
 def test_too_few_rows_are_refused(changes, rows, words):
     with pytest.raises(InputError, match=words):
