@@ -23,5 +23,7 @@ def next_steps(result: Result, space: Space, run: Path) -> list[tuple[str, str]]
         steps.append(("Check the judge against your own blind labels", f"review {folder}"))
     if result.decision == "confirmed":
         place = "" if space.origin else " --to prompt.yaml"
+        changed = result.winner.settings if result.winner else ()
+        place += "".join(f" --setting {name}={name}" for name in changed)
         steps.append(("Write the winner into your config", f"export {folder}{place}"))
     return [*steps, ("See every trial", f"ui {folder}")]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from promptopt.records import Anchor, Example
+from promptopt.records import Anchor, Example, digest
 from promptopt.spec.space import Space
 from promptopt.spec.template import fill, variables
 
@@ -36,6 +36,24 @@ class Task:
     @cached_property
     def columns(self) -> list[str]:
         return input_columns(self.space)
+
+    def input_key(self, example: Example) -> str:
+        """Names what the target is shown, whatever its case, its spacing or the row's other columns."""
+        shown = [" ".join(example.values[column].casefold().split()) for column in sorted(self.columns)]
+        return digest(shown or example.id)
+
+    @cached_property
+    def by_input(self) -> dict[str, list[Example]]:
+        """In the order of their keys."""
+        groups: dict[str, list[Example]] = {}
+        for example in self.examples:
+            groups.setdefault(self.input_key(example), []).append(example)
+        return dict(sorted(groups.items()))
+
+    @cached_property
+    def independent(self) -> list[Example]:
+        """One row for each input. Copies get the same answers, so a test must not count them twice."""
+        return [group[0] for group in self.by_input.values()]
 
     def shown_input(self, row: Mapping[str, str]) -> str:
         """A row as the judge and a reviewer see it, with no trace of any prompt."""

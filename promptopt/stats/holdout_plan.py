@@ -126,7 +126,7 @@ def _pairs_on(space: Space, rows: int, wanted: int) -> int:
 def _most_rows(rows: int) -> int:
     if rows < FEWEST_ROWS + FEWEST_SEARCH_ROWS:
         raise InputError(
-            f"The data has {rows} distinct rows, and a search with its confirmation needs at least "
+            f"The data has {rows} distinct inputs, and a search with its confirmation needs at least "
             f"{FEWEST_ROWS + FEWEST_SEARCH_ROWS}. Add rows: a few hundred are best."
         )
     return max(FEWEST_ROWS, rows // 2, min(rows - AMPLE_SEARCH_ROWS, rows * 3 // 4))
@@ -136,13 +136,13 @@ def _stated_rows(holdout: float, rows: int) -> int:
     held = round(holdout * rows if holdout < 1 else holdout)
     if held < FEWEST_WINS:
         raise InputError(
-            f"holdout: {holdout:g} keeps {held} of the data's {rows} distinct rows, and fewer than "
+            f"holdout: {holdout:g} keeps {held} of the data's {rows} distinct inputs, and fewer than "
             f"{FEWEST_WINS} can never confirm a winner. Give more rows, a share below 1, or leave it out."
         )
     if rows - held < FEWEST_SEARCH_ROWS:
         raise InputError(
-            f"holdout: {holdout:g} takes {held} of the data's {rows} distinct rows, and the search needs at "
-            f"least {FEWEST_SEARCH_ROWS}. Lower `holdout`, leave it out, or add rows."
+            f"holdout: {holdout:g} takes {held} of the data's {rows} distinct inputs, and the search needs "
+            f"at least {FEWEST_SEARCH_ROWS}. Lower `holdout`, leave it out, or add rows."
         )
     return held
 

@@ -107,7 +107,7 @@ def length_controlled(frame: "pd.DataFrame") -> "pd.DataFrame":
 
 
 def _scored(frame: "pd.DataFrame") -> "pd.DataFrame":
-    if absent := [name for name in COLUMNS if name not in frame.columns]:
+    if absent := [name for name in COLUMNS if name not in getattr(frame, "columns", ())]:
         raise InputError(f"The frame lacks {', '.join(absent)}. It needs the columns {', '.join(COLUMNS)}.")
     pairs = frame.loc[frame["score"].notna().to_numpy(), list(COLUMNS)]
     longest = np.finfo(float).max

@@ -105,8 +105,10 @@ async def compare_by(score: Score, task: Task) -> CompareResult:
     """The comparison itself, for any source of scored pairs."""
     space = task.space
     calls = PairCalls.of(space, calls_per_pair(space))
-    samples = min(math.ceil(ENOUGH_PAIRS / len(task.examples)), MOST_SAMPLES) if space.target.is_random else 1
-    draws = [Draw(row.id, sample) for sample in range(samples) for row in task.examples]
+    samples = (
+        min(math.ceil(ENOUGH_PAIRS / len(task.independent)), MOST_SAMPLES) if space.target.is_random else 1
+    )
+    draws = [Draw(row.id, sample) for sample in range(samples) for row in task.independent]
     # The calls for the equal-length check are kept back until the answers prove to be no longer.
     first = draws[: max(int(space.budget.calls / calls.with_cut), FEWEST_ROWS)]
     pairs = await score(first, False)
@@ -133,7 +135,7 @@ async def compare_by(score: Score, task: Task) -> CompareResult:
 def _summary(task: Task, test: RegressionTest, pairs: Sequence[Comparison]) -> CompareResult:
     evidence = test.evidence
     tried = len({pair.example for pair in pairs})
-    short = f"The budget covered {tried:,} of the {len(task.examples):,} rows."
+    short = f"The budget covered {tried:,} of the {len(task.independent):,} rows."
     return CompareResult(
         **evidence.estimate(task.space.objective.cost_weight, ALPHA).model_dump(),
         decision=test.outcome,
@@ -145,7 +147,7 @@ def _summary(task: Task, test: RegressionTest, pairs: Sequence[Comparison]) -> C
         equal_length_win_rate=test.cut.raw.value if test.cut else None,
         undetectable_loss=test.undetectable_loss,
         saving_per_thousand=saving_per_thousand(task.space, evidence.scored),
-        notes=(short,) if tried < len(task.examples) else (),
+        notes=(short,) if tried < len(task.independent) else (),
     )
 
 
@@ -162,10 +164,10 @@ def _require_answers(pairs: Sequence[Comparison]) -> None:
 def _require_budget(task: Task) -> None:
     """A check that could not fail must not pass."""
     space, name = task.space, task.path or task.space.name
-    if len(task.examples) < FEWEST_ROWS:
+    if len(task.independent) < FEWEST_ROWS:
         raise InputError(
-            f"{name}: the data has {len(task.examples)} distinct rows, and with fewer than {FEWEST_ROWS} "
-            "no loss could ever be shown. Add rows."
+            f"{name}: the data has {len(task.independent)} distinct inputs, and with fewer than "
+            f"{FEWEST_ROWS} no loss could ever be shown. Add rows."
         )
     least = math.ceil(FEWEST_ROWS * PairCalls.of(space, calls_per_pair(space)).with_cut)
     if space.budget.calls < least:

@@ -20,6 +20,7 @@ from promptopt.spec.consistency import models_in
 from promptopt.spec.families import guard_families
 from promptopt.spec.loading import DataLike, SpaceLike, load_task
 from promptopt.spec.space import Model, Space
+from promptopt.spec.split import split
 from promptopt.spec.task import Task
 from promptopt.spec.template import render
 from promptopt.spec.variants import Variants
@@ -71,7 +72,7 @@ def dry_run(space: SpaceLike | None = None, *, data: "DataLike | None" = None) -
         expected_usd = typical * sum(calls.values())
         worst_usd = min(budget.calls * _dearest_call(task), budget.usd or float("inf"))
     return Forecast(
-        search_rows=len(task.examples) - allowance.holdout.rows,
+        search_rows=len(split(task, allowance.holdout.rows)[0]),
         holdout_rows=allowance.holdout.rows,
         calls={stage: count for stage, count in calls.items() if count},
         expected_calls=sum(calls.values()),

@@ -60,7 +60,7 @@ async def pairs_to_label(
 
 def _never_held_out(task: Task) -> list[Example]:
     """A larger budget holds out more rows, and a person who has seen a row may write a prompt for it."""
-    plan = plan_holdout(task.space, len(task.examples), sys.maxsize, calls_per_pair(task.space))
+    plan = plan_holdout(task.space, len(task.by_input), sys.maxsize, calls_per_pair(task.space))
     return sorted(split(task, plan.rows)[0], key=lambda row: digest("label", row.id))
 
 

@@ -180,3 +180,21 @@ def test_ties_that_needed_no_judge_do_not_hide_an_unreadable_one(search):
 
     with pytest.raises(promptopt.PromptoptError, match="no verdict"):
         search(world, transport=transport)
+
+
+def test_copies_of_one_input_are_one_piece_of_evidence(world, search):
+    rows = [{**row, "team": team} for row in world.rows()[:30] for team in "abc"]
+
+    result = search(world, data=rows, segment="team", holdout=20)
+
+    held = [pair.input for pair in RunFolder(result.folder).pairs() if pair.phase == "holdout"]
+    assert len(held) == len(set(held)) == result.holdout.n == 20
+    with pytest.raises(promptopt.InputError, match="1 distinct inputs"):
+        search(world, data=[{"question": "Why?", "team": str(n)} for n in range(40)], segment="team")
+
+
+def test_a_gate_that_every_answer_fails_is_named(world, search):
+    result = search(world, gates={"format": "json"})
+
+    assert result.decision == "keep_baseline"
+    assert any("Both answers failed" in note and "JSON" in note for note in result.notes)

@@ -34,6 +34,7 @@ class Allowance:
 
 def allot(task: Task, holdout_rows: int | None = None, calls_per_answer: int = 1) -> Allowance:
     """Refuses a budget too small for a search and its confirmation."""
+    inputs = len(task.by_input)
     if holdout_rows is not None:
         task = replace(task, space=task.space.model_copy(update={"holdout": holdout_rows}))
     space = task.space
@@ -43,7 +44,7 @@ def allot(task: Task, holdout_rows: int | None = None, calls_per_answer: int = 1
             "`writer: {}` to have options written."
         )
     calls = space.budget.calls
-    while (allowance := _shares(task, calls, calls_per_answer)).shortfall:
+    while (allowance := _shares(task, inputs, calls, calls_per_answer)).shortfall:
         calls += allowance.shortfall
     if calls > space.budget.calls:
         raise InputError(
@@ -53,11 +54,11 @@ def allot(task: Task, holdout_rows: int | None = None, calls_per_answer: int = 1
     return allowance
 
 
-def _shares(task: Task, calls: int, calls_per_answer: int) -> Allowance:
+def _shares(task: Task, inputs: int, calls: int, calls_per_answer: int) -> Allowance:
     space = task.space.model_copy(update={"budget": task.space.budget.model_copy(update={"calls": calls})})
     audit = short_audit_calls(replace(task, space=space))
     writer = writer_calls(space) if space.writer else 0
     judged = calls_per_pair(space) + 2 * (calls_per_answer - 1)
     left = calls - audit - writer
-    plan = plan_holdout(space, len(task.examples), max(left, 1), judged)
+    plan = plan_holdout(space, inputs, max(left, 1), judged)
     return Allowance(audit, writer, left - plan.calls, PairCalls.of(space, judged).whole, plan)

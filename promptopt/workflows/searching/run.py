@@ -9,7 +9,7 @@ from promptopt.errors import BudgetSpent, CheckTripped
 from promptopt.records import Candidate, Comparison, digest
 from promptopt.reporting.review.verdict import under_review
 from promptopt.results import Prompt, Result, Spend
-from promptopt.spec.split import input_key, split
+from promptopt.spec.split import split
 from promptopt.spec.variants import Variants
 from promptopt.store.folder import Phase, RunFolder, StoredPair
 from promptopt.store.holdouts import record_use
@@ -168,7 +168,7 @@ class Run:
         database, this_try = self._bench.database, digest(self._bench.ledger.account, self._ending)
         while database.get(_CUT_SHORT, test) not in (None, this_try):
             test = digest(test)
-        use = record_use(database, (input_key(self._task, row) for row in self._holdout_rows), test)
+        use = record_use(database, map(self._task.input_key, self._holdout_rows), test)
         score = HoldoutScorer(self._scorer, self._purse, finalist)
         tested = await confirm(score, rows, search_pairs, space, plan, use=use)
         if tested.holdout and score.cut_short:

@@ -39,6 +39,7 @@ class Trials:
         self.pairs: list[Comparison] = []
         self.steps_told: list[str] = []
         self._missing: Counter[str] = Counter()
+        self._both_failed: Counter[str] = Counter()
         self._steps, self._scorer, self._purse, self._reviser = steps, scorer, purse, reviser
         self._pending: deque[tuple[Proposal, asyncio.Task[Scored]]] = deque()
         self._trial_size = PAIRS_A_STEP
@@ -71,7 +72,14 @@ class Trials:
         return {name: labels[choice] for (name, labels), choice in options if choice}, leader[1]
 
     def notes(self) -> list[str]:
-        return [f"{self._missing_in_words()} They were left out."] if self._missing else []
+        notes = [f"{self._missing_in_words()} They were left out."] if self._missing else []
+        if 2 * self._both_failed.total() > len(self.pairs):
+            notes.append(
+                f"Both answers failed a gate or a `must` question in {self._both_failed.total()} of "
+                f"{len(self.pairs)} pairs, so the rubric had little say. Check `gates`, `must` and "
+                f"`max_tokens`. Most often: {self._both_failed.most_common(1)[0][0]}"
+            )
+        return notes
 
     def _missing_in_words(self) -> str:
         cause = self._missing.most_common(1)[0][0].rstrip(".")
@@ -151,6 +159,9 @@ class Trials:
         self._purse.charge(scored.charges)
         self._reviser.notice(scored.comparisons)
         self._missing.update(pair.reason for pair in scored.comparisons if pair.score is None)
+        self._both_failed.update(
+            pair.reason for pair in scored.comparisons if pair.stage in ("gate", "must") and pair.score == 0.5
+        )
         if len(self.pairs) >= PAIRS_BEFORE_GIVING_UP:
             self._require_verdicts(self._missing.total(), len(self.pairs))
 
