@@ -4,21 +4,19 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from promptopt.records import Comparison
 from promptopt.results import Decision
 from promptopt.spec.space import Space
 from promptopt.stats import doubts
 from promptopt.stats.bounds import Evidence, Rate
-from promptopt.stats.holdout_plan import ALPHA, margin_for_power, may_cut
+from promptopt.stats.holdout_plan import ALPHA, FULL_ALPHA_PAIRS, margin_for_power, may_cut
 
 EARLY_SHARE = 0.1
 """Of alpha, for all early looks together."""
 EARLIEST_LOOK = 100
 MOST_EARLY_LOOKS = 4
-CUT_SHARE = 0.5
-"""Of alpha, at equal length. Padding passes the search and the full-length test, so this one stands alone."""
 HOPELESS = 0.1
 """A finalist that is behind at this one-sided level is not worth more pairs."""
 
@@ -57,12 +55,23 @@ def alpha_for(use: int) -> float:
     return ALPHA / use**2
 
 
-def schedule(pairs: int, alpha: float, *, stop_early: bool) -> list[tuple[int, float]]:
-    """How many pairs each look sees, and its share of alpha. The shares add up to alpha."""
+class Level(NamedTuple):
+    """The one-sided errors that one look may spend."""
+
+    alpha: float
+    cut_alpha: float
+    """At equal length. Padding passes the search and the full-length test, so this one stands alone."""
+
+
+def schedule(pairs: int, alpha: float, *, stop_early: bool) -> list[tuple[int, Level]]:
+    """How many pairs each look sees, and its share of alpha. The shares add up to alpha at most."""
+    if pairs < FULL_ALPHA_PAIRS:
+        return [(pairs, Level(alpha / 2, alpha / 2))]
     halves = (pairs >> step for step in range(MOST_EARLY_LOOKS, 0, -1))
     early = [size for size in halves if stop_early and size >= EARLIEST_LOOK]
     last = alpha * (1 - EARLY_SHARE) if early else alpha
-    return [*((size, alpha * EARLY_SHARE / len(early)) for size in early), (pairs, last)]
+    shares = [*((size, alpha * EARLY_SHARE / len(early)) for size in early), (pairs, last)]
+    return [(size, Level(share, share / 2)) for size, share in shares]
 
 
 @dataclass(frozen=True)
@@ -73,6 +82,7 @@ class Look:
     pairs: Sequence[Comparison]
     evidence: Evidence
     alpha: float
+    cut_alpha: float
     cut: Evidence | None = None
     """The same pairs with both answers cut to equal length."""
 
@@ -122,7 +132,7 @@ class Look:
 
     @cached_property
     def equal_length_bound(self) -> float | None:
-        return self.at_equal_length and self.at_equal_length.lower(self.alpha * CUT_SHARE)
+        return self.at_equal_length and self.at_equal_length.lower(self.cut_alpha)
 
     @cached_property
     def needs_cut(self) -> bool:

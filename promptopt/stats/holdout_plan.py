@@ -9,6 +9,8 @@ from promptopt.spec.space import Space
 
 ALPHA = 0.05
 """The chance of confirming a finalist that is no better, over all looks at the holdout."""
+FULL_ALPHA_PAIRS = 200
+"""A smaller holdout is tested at half of alpha. It follows a small search, which lets most through."""
 POWER = 0.8
 GAIN_THAT_MATTERS = 0.1
 VISIBLE_SHARE = 0.6
@@ -18,9 +20,8 @@ PAIR_SD = 0.42
 ROW_SHARE_OF_VARIANCE = 0.25
 """What more samples of the same row are assumed not to average out."""
 
-FEWEST_WINS = 5
+FEWEST_ROWS = 6
 """Fewer straight wins than this are too likely by chance."""
-FEWEST_ROWS = FEWEST_WINS + 1
 FEWEST_SEARCH_ROWS = 2
 FEWEST_SEARCH_PAIRS = 12
 SMALL_HOLDOUT = 16
@@ -134,10 +135,10 @@ def _most_rows(rows: int) -> int:
 
 def _stated_rows(holdout: float, rows: int) -> int:
     held = round(holdout * rows if holdout < 1 else holdout)
-    if held < FEWEST_WINS:
+    if held < FEWEST_ROWS:
         raise InputError(
             f"holdout: {holdout:g} keeps {held} of the data's {rows} distinct inputs, and fewer than "
-            f"{FEWEST_WINS} can never confirm a winner. Give more rows, a share below 1, or leave it out."
+            f"{FEWEST_ROWS} can never confirm a winner. Give more rows, a share below 1, or leave it out."
         )
     if rows - held < FEWEST_SEARCH_ROWS:
         raise InputError(
@@ -150,4 +151,5 @@ def _stated_rows(holdout: float, rows: int) -> int:
 def _detectable(rows: int, pairs: int) -> float:
     variance = ROW_SHARE_OF_VARIANCE + (1 - ROW_SHARE_OF_VARIANCE) * rows / pairs
     # The second term is the imagined lost row that every bound carries.
-    return min(0.5, margin_for_power(ALPHA) * PAIR_SD * math.sqrt(variance / rows) + 0.5 / rows)
+    alpha = ALPHA if pairs >= FULL_ALPHA_PAIRS else ALPHA / 2
+    return min(0.5, margin_for_power(alpha) * PAIR_SD * math.sqrt(variance / rows) + 0.5 / rows)

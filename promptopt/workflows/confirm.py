@@ -10,7 +10,7 @@ from promptopt.records import Comparison, Draw
 from promptopt.results import Decision, Holdout
 from promptopt.spec.space import Space
 from promptopt.stats.bounds import not_yet_cut, require_enough, shared_slope, weigh, weigh_cut
-from promptopt.stats.decision import CUT_SHARE, DECISIONS, Look, alpha_for, schedule
+from promptopt.stats.decision import DECISIONS, Look, alpha_for, schedule
 from promptopt.stats.doubts import length_shift
 from promptopt.stats.holdout_plan import HoldoutPlan, may_cut
 from promptopt.stats.length import Slope
@@ -47,16 +47,16 @@ async def confirm(
     pairs: list[Comparison] = []
     cut: list[Comparison] = []
     look = None
-    for size, early_alpha in looks:
+    for size, level in looks:
         await _extend(score, space, draws[:size], pairs, cut)
         is_last = size == len(draws) or len(pairs) < size
-        alpha = looks[-1][1] if is_last else early_alpha
+        alpha, cut_alpha = looks[-1][1] if is_last else level
         if any(pair.score is not None for pair in pairs):
             slope = shared_slope(pairs, search_pairs) if space.objective.length_control else Slope()
-            look = Look(space, tuple(pairs), weigh(pairs, slope, alpha, rng), alpha)
+            look = Look(space, tuple(pairs), weigh(pairs, slope, alpha, rng), alpha, cut_alpha)
             if look.needs_cut:
                 cut += await score(not_yet_cut(pairs, cut), True)
-                look = replace(look, cut=weigh_cut(pairs, cut, alpha * CUT_SHARE, rng))
+                look = replace(look, cut=weigh_cut(pairs, cut, cut_alpha, rng))
         if is_last or (look and look.is_settled):
             break
     require_enough(pairs)

@@ -57,22 +57,22 @@ def mixed(*pairs):
 @pytest.mark.parametrize(("wins", "losses"), [(5, 0), (18, 2), (60, 40)])
 def test_the_bound_on_wins_and_losses_is_clopper_pearson(wins, losses):
     holdout = on([WIN] * wins + [LOSS] * losses).holdout
-    assert holdout.strict_bound == pytest.approx(beta.ppf(0.05, wins, losses + 1), abs=0.012)
+    assert holdout.strict_bound == pytest.approx(beta.ppf(0.025, wins, losses + 1), abs=0.012)
 
 
 @given(st.integers(0, 25), st.integers(0, 60), st.integers(0, 15))
 def test_it_confirms_when_the_exact_sign_test_does(wins, ties, losses):
     tested = on([WIN] * wins + [TIE] * (ties + 1) + [LOSS] * losses)
     chance = binom.sf(wins - 1, wins + losses, 0.5)
-    if not 0.042 < chance < 0.058:
-        assert (tested.decision == "confirmed") == (chance < 0.05)
+    if not 0.019 < chance < 0.031:
+        assert (tested.decision == "confirmed") == (chance < 0.025)
     low, high = tested.holdout.interval
     assert 0 <= low < tested.holdout.objective < high <= 1
 
 
 def test_a_few_straight_wins_are_not_certainty():
-    assert on([WIN] * 4).decision == "inconclusive"
-    assert on([WIN] * 5).holdout.interval[0] < 0.57
+    assert on([WIN] * 5).decision == "inconclusive"
+    assert on([WIN] * 6).holdout.interval[0] < 0.56
 
 
 def test_samples_of_one_row_count_as_one_row():
@@ -189,7 +189,7 @@ def test_a_spent_budget_decides_on_what_it_bought():
 
 
 def test_each_use_of_the_rows_faces_a_stricter_test():
-    pairs = [WIN] * 60 + [LOSS] * 40
+    pairs = [WIN] * 62 + [LOSS] * 38
     assert [on(pairs, use=use).decision for use in (1, 2)] == ["confirmed", "inconclusive"]
     assert on(pairs, use=2).holdout.alpha == 0.0125
 

@@ -23,7 +23,7 @@ def test_a_budget_that_is_enough_leaves_rows_and_calls_for_both(rows, calls, jud
     assert (pinned.rows, pinned.pairs, pinned.calls) == (plan.rows, plan.pairs, plan.calls)
 
 
-@pytest.mark.parametrize(("holdout", "rows"), [(100, 100), (0.25, 75), (5, 5)])
+@pytest.mark.parametrize(("holdout", "rows"), [(100, 100), (0.25, 75), (6, 6)])
 def test_a_stated_holdout_is_kept(holdout, rows):
     assert plan_holdout(space(holdout=holdout), 300, 4000, 2).rows == rows
 
