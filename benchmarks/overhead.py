@@ -43,7 +43,6 @@ def main() -> None:
         serve(world.reply, latency=LATENCY, fault=lambda *_: moments.append(time.monotonic())) as endpoint,
     ):
         folder = Path(name)
-        # The target and the judge each have their own limit, and together these make 64.
         space = write_project(
             world, endpoint.url, folder, CONCURRENCY, budget={"calls": CALLS}, stop_early=False
         )

@@ -91,15 +91,15 @@ def judge_edition(database: Database, space: Space) -> int:
 
 def models_called(space: Space, target: Target | None = None) -> list[Model]:
     """A target of the user's own finds its own model, so that one needs no key here."""
-    helpers = [model for key, model in models_in(space).items() if key[0] in ("judge", "writer")]
+    others = [model for key, model in models_in(space).items() if key[0] in ("judge", "writer")]
     if callable(target):
-        return helpers
+        return others
     variants = Variants(space)
     indexes = (
         range(len(options) if name in (MODEL, "target.temperature") else 1)
         for name, options in variants.dimensions.items()
     )
-    return [*(target_for(space.target, variants.candidate(point)) for point in product(*indexes)), *helpers]
+    return [*(target_for(space.target, variants.candidate(point)) for point in product(*indexes)), *others]
 
 
 def check_models(space: Space) -> list[str]:
