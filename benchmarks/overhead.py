@@ -24,7 +24,8 @@ import asyncio, json, sys
 async def caller(requests):
     for line in requests:
         body = json.loads(line)
-        await litellm.acompletion("openai/" + body["model"], body["messages"], api_base=sys.argv[1], max_retries=0)
+        model = "openai/" + body["model"]
+        await litellm.acompletion(model, body["messages"], api_base=sys.argv[1], max_retries=0)
 
 async def main():
     with open("requests.jsonl") as requests:

@@ -126,9 +126,7 @@ def _download(name: str) -> Path:
 
 def _downloaded(name: str) -> Path | None:
     try:
-        folder = Path(
-            snapshot_download(name, allow_patterns=[*DESCRIPTION, WEIGHTS], local_files_only=True)
-        )
+        folder = Path(snapshot_download(name, allow_patterns=[*DESCRIPTION, WEIGHTS], local_files_only=True))
     except errors.LocalEntryNotFoundError:
         return None
     return folder if any(folder.glob(WEIGHTS)) else None
