@@ -77,7 +77,7 @@ def search_once(scenario: Scenario, seed: int, route: Route = "in_process") -> S
 def compare_once(rival: Option, seed: int, **setting: Any) -> promptopt.CompareResult:
     """The rule and the budget of `compare`, on pairs that are worked out with no client."""
     world = World([[Option(), rival]], seed=seed, row_count=200, **setting)
-    rows = tuple(Example(str(row), {}) for row in range(world.row_count))
+    rows = tuple(Example(str(number), row) for number, row in enumerate(world.rows()))
 
     async def score(draws: Sequence[Draw], equal_length: bool) -> list[Comparison]:
         return judged_pairs(world, (1,), draws, equal_length)

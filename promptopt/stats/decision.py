@@ -128,11 +128,11 @@ class Look:
 
     @cached_property
     def at_equal_length(self) -> Rate | None:
-        return self.cut and self._charged(self.cut, self.cut.raw, credit=False)
+        return self._charged(self.cut, self.cut.raw, credit=False) if self.cut else None
 
     @cached_property
     def equal_length_bound(self) -> float | None:
-        return self.at_equal_length and self.at_equal_length.lower(self.cut_alpha)
+        return self.at_equal_length.lower(self.cut_alpha) if self.at_equal_length else None
 
     @cached_property
     def needs_cut(self) -> bool:
