@@ -25,8 +25,9 @@ class Standing:
     def __init__(self, task: str, runs: dict[tuple[str, str], Run]) -> None:
         self.task = task
         self.runs = {name: run for (of, name), run in runs.items() if of == task}
-        self.budgets = self.runs[SEARCH_ALONE].budgets
-        seeds = len(self.runs[SEARCH_ALONE].gains[0])
+        peer = next(run for name, run in self.runs.items() if "rows" in name)
+        self.budgets, seeds = peer.budgets, len(peer.gains[0])
+        self.has_ratio = task in WITH_GAIN and any("helped" in name for name in self.runs)
         resampled = np.random.default_rng(0).integers(seeds, size=(RESAMPLES, seeds))
         self._seeds = np.vstack([np.arange(seeds), resampled])
 
@@ -75,9 +76,17 @@ def table(*rows: tuple[object, ...]) -> str:
 
 
 def tables(standings: list[Standing]) -> Iterator[str]:
-    gaining = [each for each in standings if each.task in WITH_GAIN]
+    gaining = [each for each in standings if each.has_ratio]
     yield table(
-        ("task", "calls spent", "gain", "best helped peer at 12,000", "ratio", "ratio, search alone"),
+        (
+            "task",
+            "calls spent",
+            "gain",
+            "best helped peer at 12,000",
+            "ratio",
+            "gain, search alone",
+            "its ratio",
+        ),
         *(
             (
                 each.task,
@@ -85,19 +94,22 @@ def tables(standings: list[Standing]) -> Iterator[str]:
                 with_interval(each.headline(WHOLE)[0]),
                 with_interval(each.best("helped")[:, -1]),
                 each.ratio(WHOLE),
+                with_interval(each.headline(SEARCH_ALONE)[0]),
                 each.ratio(SEARCH_ALONE),
             )
             for each in gaining
         ),
     )
     yield table(
-        ("task", "best peer", "promptopt's lead", "lead, search alone", "confirmed"),
+        ("task", "peer set-ups run", "best peer", "promptopt", "lead", "baseline kept"),
         *(
             (
                 each.task,
+                sum("rows" in name for name in each.runs),
                 f"{peer[0]:.1f}",
-                *(with_interval(each.headline(name)[0] - peer) for name in (WHOLE, SEARCH_ALONE)),
-                each.decided("confirmed"),
+                f"{each.headline(WHOLE)[0][0]:.1f}",
+                with_interval(each.headline(WHOLE)[0] - peer),
+                each.decided("keep_baseline"),
             )
             for each in standings
             for peer in [each.best("rows")[:, each.budgets.index(HEADLINE)]]
@@ -129,9 +141,9 @@ def draw(axes: Axes, standing: Standing) -> None:
 
 def plot(standings: list[Standing]) -> None:
     figure = Figure(figsize=(12, 7.4), layout="constrained")
-    gaining = (each for each in standings if each.task in WITH_GAIN)
-    for axes, standing in zip(figure.subplots(2, 3).flat, gaining, strict=False):
-        draw(axes, standing)
+    gaining = (each for each in standings if each.has_ratio)
+    for place, standing in enumerate(gaining, 1):
+        draw(figure.add_subplot(2, 3, place), standing)
     figure.supxlabel("Model calls")
     figure.supylabel("True gain in the objective, points")
     figure.legend(
@@ -142,7 +154,7 @@ def plot(standings: list[Standing]) -> None:
 
 def main() -> None:
     runs = load()
-    standings = [Standing(task, runs) for task in REPORTING if (task, WHOLE) in runs]
+    standings = [Standing(task, runs) for task in REPORTING]
     print(*tables(standings), sep="\n\n")
     plot(standings)
 

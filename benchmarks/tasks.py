@@ -123,6 +123,11 @@ def judge(truth: Truth, choices: Choices, row: int) -> Comparison:
     """A pair, settled as the product settles it."""
     if isinstance(truth, World):
         return judged_pairs(truth, choices, [Draw(str(row))])[0]
+    return _replayed(truth, choices, row)
+
+
+@cache
+def _replayed(truth: Grid, choices: Choices, row: int) -> Comparison:
     ours, theirs = truth.answer(choices, row), truth.answer(truth.baseline, row)
     failed = [reply.cut_off or not reply.text.strip() for reply in (ours, theirs)]
     cost, baseline_cost = (reply.input_tokens + 4 * reply.output_tokens for reply in (ours, theirs))
