@@ -7,24 +7,15 @@ from typing import Any, get_args
 from promptopt.errors import InputError
 from promptopt.records import Message
 from promptopt.spec import documents
-from promptopt.spec.braces import from_braces
 from promptopt.spec.documents import KeyPath, dotted
 from promptopt.spec.names import listed, quoted, suggestion
-from promptopt.spec.space import Braces, Turn
+from promptopt.spec.space import Turn
 from promptopt.spec.text import read_text
 
 Prompt = list[Message] | str
 
 MESSAGES = "messages"
 ROLES = get_args(Turn.model_fields["role"].annotation)
-
-
-def read_prompt(file: str | Path, key: str | None = None, braces: Braces = "double") -> Prompt:
-    """A text file's text, or what a YAML, JSON or TOML file holds at `key`, with `{{name}}` variables."""
-    prompt, _ = locate_prompt(Path(file), key)
-    if isinstance(prompt, str):
-        return from_braces(prompt, braces)
-    return [message | {"content": from_braces(message["content"], braces)} for message in prompt]
 
 
 def locate_prompt(file: Path, key: str | None) -> tuple[Prompt, str | None]:
