@@ -13,7 +13,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from promptopt.cli.terminal import plain, ready_to_type
+    from promptopt.cli.terminal import ready_to_type
+    from promptopt.reporting.text import plain
     from promptopt.spec.bundled import example_space
     from promptopt.workflows.audit import audit
 

@@ -35,7 +35,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from pathlib import Path
 
-    from promptopt.cli.terminal import console, nearby, plain
+    from promptopt.cli.terminal import console
+    from promptopt.reporting.text import nearby, plain
     from promptopt.store.folder import RunFolder
     from promptopt.workflows.export import export
 

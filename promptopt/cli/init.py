@@ -49,7 +49,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from promptopt.cli.terminal import plain, program
+    from promptopt.cli.terminal import program
+    from promptopt.reporting.text import plain
     from promptopt.spec.names import quoted
     from promptopt.workflows.init import init
 

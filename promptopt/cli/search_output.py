@@ -10,10 +10,10 @@ from rich.live import Live
 from rich.padding import Padding
 from rich.text import Text
 
-from promptopt.cli.terminal import console, nearby, plain, program, ready_to_type
+from promptopt.cli.terminal import console, program, ready_to_type
 from promptopt.reporting.diff import prompt_diff
 from promptopt.reporting.summary import HEADLINES, next_steps
-from promptopt.reporting.text import dollars, option_label, percent, percent_range, times
+from promptopt.reporting.text import dollars, nearby, option_label, percent, percent_range, plain, times
 from promptopt.results import Result, Spend, Trial
 from promptopt.store.folder import RunFolder
 from promptopt.workflows.searching.progress import Progress

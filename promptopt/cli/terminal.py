@@ -8,23 +8,13 @@ from pathlib import Path
 
 from rich.console import Console
 
-from promptopt.spec.redaction import redact
+from promptopt.reporting.text import nearby
 
-_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 _COMMAND_ON_SPACE = re.compile(r"`promptopt (\w+) SPACE\b")
-
-
-def plain(text: str) -> str:
-    """With no key, and no escape code that a terminal would obey."""
-    return _CONTROLS.sub("\ufffd", redact(text))
 
 
 def console(*, stderr: bool = False) -> Console:
     return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
-
-
-def nearby(path: Path) -> Path:
-    return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
 
 
 def program() -> str:

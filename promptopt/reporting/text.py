@@ -1,7 +1,21 @@
 """Text and numbers as a reader sees them."""
 
+import re
+from pathlib import Path
+
 from promptopt.results import Interval
 from promptopt.spec.redaction import redact
+
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+
+
+def plain(text: str) -> str:
+    """With no key, and no escape code that a terminal would obey."""
+    return _CONTROLS.sub("\ufffd", redact(text))
+
+
+def nearby(path: Path) -> Path:
+    return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
 
 
 def shorten(text: str, limit: int) -> str:

@@ -8,9 +8,7 @@ from markupsafe import Markup
 
 from promptopt.reporting import text
 from promptopt.reporting.report.view import View
-from promptopt.spec.redaction import redact
 
-CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 # A mention would notify a stranger, and an address would become a link.
 LIVE_WORD = re.compile(r"(`[^`]+`|(?<!\S)\S*(?:@|://|www\.|#\d)\S*)")
 
@@ -20,7 +18,7 @@ class Markdown(str):
 
 
 def _clean(value: str) -> str:
-    return CONTROLS.sub("\ufffd", redact(value).replace("\r\n", "\n"))
+    return text.plain(value.replace("\r\n", "\n"))
 
 
 def _fence(value: str, least: int) -> str:

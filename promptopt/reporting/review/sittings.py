@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 from promptopt.errors import InputError
 from promptopt.records import Anchor
@@ -12,6 +11,7 @@ from promptopt.reporting.review.check import Check
 from promptopt.reporting.review.labels import Labels
 from promptopt.reporting.review.verdict import reviewed
 from promptopt.reporting.summary import HEADLINES
+from promptopt.reporting.text import nearby
 from promptopt.results import Result
 from promptopt.spec.anchors import labels_file
 from promptopt.spec.space import Space
@@ -47,7 +47,7 @@ class Sitting:
 
     def closing_words(self) -> str:
         path = self.labels.path
-        shown = path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
+        shown = nearby(path)
         count = len(self.labels.sides)
         return f"Labels saved as anchors in {shown}: {count}." if count else "No pair was labelled."
 
