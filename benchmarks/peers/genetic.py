@@ -1,5 +1,6 @@
 """The GEPA engine that `dspy.GEPA` wraps. A mutation is another of the slot's options, not a reflection."""
 
+import math
 import random
 from typing import Any
 
@@ -9,7 +10,8 @@ from benchmarks.peers.arena import Arena
 
 MINIBATCH = 12
 """Its default of 3 is sized for a reflection prompt, and would pass blind mutations nearly at random."""
-ENDLESS = 10**9
+POOL_A_PROMPT = 3
+"""GEPA adds known prompts to its pool again and again. It has finished at this many times the space."""
 
 
 class Adapter:
@@ -51,7 +53,7 @@ def genetic(arena: Arena) -> None:
         reflection_minibatch_size=MINIBATCH,
         skip_perfect_score=False,
         use_merge=True,
-        max_metric_calls=ENDLESS,
+        stop_callbacks=lambda state: len(state.program_candidates) > POOL_A_PROMPT * math.prod(arena.sizes),
         track_best_outputs=False,
         logger=Silent(),
         seed=arena.seed,

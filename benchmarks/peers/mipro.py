@@ -47,6 +47,7 @@ class GivenOptions(dspy.MIPROv2):
 
 def mipro(arena: Arena) -> None:
     logging.getLogger("dspy").setLevel(logging.ERROR)
+    logging.getLogger("optuna.study._optimize").disabled = True  # it prints the ending below as a failure
     try:
         GivenOptions(arena).compile(
             Slots(len(arena.sizes)),
