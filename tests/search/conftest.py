@@ -12,6 +12,13 @@ def world():
 
 
 @pytest.fixture
+def sure_world():
+    """Every variant wins nearly every pair, so a search has a finalist wherever timing ends it."""
+    slots = [[Option(), Option(2.5, 1.15), Option(3.0, 1.2), Option(3.5, 1.25)] for _ in range(3)]
+    return World(slots, row_count=120, judge_accuracy=0.95)
+
+
+@pytest.fixture
 def search():
     """Searches a simulated task in process. Keywords that the function does not take go into the space."""
 

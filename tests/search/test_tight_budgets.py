@@ -21,34 +21,36 @@ def one_at_a_time(world, seconds):
     return transport
 
 
-def test_the_first_trials_do_not_spend_the_holdouts_dollars(world):
+def test_the_first_trials_do_not_spend_the_holdouts_dollars(sure_world):
     # A stated length keeps each call's worst case near its real cost.
-    models = {name: {**world.space()[name], "max_tokens": 400} for name in ("target", "judge")}
-    space = world.space(budget={"calls": 100_000, "usd": 0.02}, **models)
+    models = {name: {**sure_world.space()[name], "max_tokens": 400} for name in ("target", "judge")}
+    space = sure_world.space(budget={"calls": 100_000, "usd": 0.02}, **models)
 
-    result = promptopt.search(space, data=world.rows(), transport=world.transport, track=False)
+    result = promptopt.search(space, data=sure_world.rows(), transport=sure_world.transport, track=False)
 
     assert result.spent.usd <= 0.02
     assert result.holdout.pairs >= 20
 
 
-def test_calls_with_no_bill_do_not_spend_the_holdouts_dollars(world, search):
+def test_calls_with_no_bill_do_not_spend_the_holdouts_dollars(sure_world, search):
     rng = random.Random(0)
 
     async def flaky(request):
         if rng.random() < 0.2:
             raise ConnectionError("dropped")
-        return await world.transport(request)
+        return await sure_world.transport(request)
 
     budget = {"calls": 100_000, "usd": 0.25}
-    result = search(world, transport=flaky, budget=budget, holdout=20, stop_early=False)
+    result = search(sure_world, transport=flaky, budget=budget, holdout=20, stop_early=False)
 
     assert result.spent.usd <= 0.25
     assert result.holdout.pairs + result.holdout.missing == 20
 
 
-def test_a_slow_server_does_not_leave_every_pair_half_judged(world, search):
-    result = search(world, transport=one_at_a_time(world, 0.04), budget={"calls": 100_000, "minutes": 0.2})
+def test_a_slow_server_does_not_leave_every_pair_half_judged(sure_world, search):
+    result = search(
+        sure_world, transport=one_at_a_time(sure_world, 0.04), budget={"calls": 100_000, "minutes": 0.2}
+    )
 
     assert result.holdout.pairs > 0
 
@@ -66,14 +68,14 @@ def test_a_slow_audit_leaves_the_search_a_share_of_the_rest(world, search):
     assert search(world, transport=transport, budget={"calls": 100_000, "minutes": 0.2}).trials
 
 
-def test_a_budget_that_buys_no_pair_is_not_a_finding_and_can_be_raised(world, search):
+def test_a_budget_that_buys_no_pair_is_not_a_finding_and_can_be_raised(sure_world, search):
     async def dear(request):
-        reply = await world.transport(request)
+        reply = await sure_world.transport(request)
         return Reply(reply.text, reply.input_tokens, 4000 if request.purpose == "audit" else 100)
 
     with pytest.raises(promptopt.PromptoptError, match="before any variant was judged"):
-        search(world, out="runs/one", transport=dear, budget={"calls": 600, "usd": 0.02})
-    result = search(world, out="runs/one", transport=dear, budget={"calls": 600, "usd": 5})
+        search(sure_world, out="runs/one", transport=dear, budget={"calls": 600, "usd": 0.02})
+    result = search(sure_world, out="runs/one", transport=dear, budget={"calls": 600, "usd": 5})
 
     assert result.holdout
     assert not result.audit["probes_skipped"]
