@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import promptopt
+from benchmarks.grid.replay import Grid
 from benchmarks.peers.arena import Meter
 from benchmarks.tasks import Truth
 from promptopt.proposal.planner import Planner
@@ -46,6 +47,8 @@ def search_alone(truth: Truth, seed: int, budgets: Sequence[int], **changes: Any
 
 def whole_search(truth: Truth, seed: int, budget: int) -> Pick:
     """The audit and the holdout come out of the same budget."""
+    if isinstance(truth, Grid):
+        truth = truth.split_by(seed)
     space = truth.space(seed=seed, budget={"calls": budget})
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         result = promptopt.search(

@@ -1,16 +1,20 @@
 """The recorded grid, served again, with the truth about each prompt."""
 
+import copy
 import gzip
 import json
+import re
 from collections.abc import Sequence
 from statistics import fmean
-from typing import Any
+from typing import Any, Self
 
 from benchmarks.grid.record import RECORDING, SPACE, Row, answer_request, every_choice, verdict_request
 from promptopt.judging.checks import is_right
 from promptopt.models.request import Reply, Request
 from promptopt.records import Choices, Message
 from promptopt.spec.loading import load_task
+
+SPLIT_TAG = re.compile(r"<split \d+>")
 
 
 class Grid:
@@ -21,6 +25,7 @@ class Grid:
     def __init__(self) -> None:
         task = load_task(SPACE)
         self._space = space = task.space
+        self._split = 0
         self._rows = sorted((example.values for example in task.examples), key=lambda row: row["verb"])
         self.choices = every_choice(space)
         self.baseline = self.choices[0]
@@ -41,10 +46,18 @@ class Grid:
 
     def space(self, **changes: Any) -> dict[str, Any]:
         """The search space, without its data."""
-        return {**self._space.model_dump(mode="json", exclude_unset=True, exclude={"data"}), **changes}
+        space = self._space.model_dump(mode="json", exclude_unset=True, exclude={"data"})
+        space["prompt"][0]["content"] += "{{tag}}"
+        return space | changes
+
+    def split_by(self, seed: int) -> Self:
+        """Rows are held out by their content, so a tag that the replay ignores gives another split."""
+        tagged = copy.copy(self)
+        tagged._split = seed
+        return tagged
 
     def rows(self) -> list[dict[str, str]]:
-        return [dict(row) for row in self._rows]
+        return [{**row, "tag": f"<split {self._split}>"} for row in self._rows]
 
     async def transport(self, request: Request) -> Reply:
         asked = _texts(request.messages)
@@ -79,9 +92,6 @@ class Grid:
     def true_objective(self, choices: Choices, cost_weight: float = 0.1) -> float:
         return self.true_win_rate(choices) - cost_weight * (self.true_cost_ratio(choices) - 1)
 
-    def true_gain(self, choices: Choices) -> float:
-        return self.true_objective(choices) - 0.5
-
 
 def _texts(messages: Sequence[Message]) -> tuple[str, ...]:
-    return tuple(message["content"] for message in messages)
+    return tuple(SPLIT_TAG.sub("", message["content"]) for message in messages)

@@ -1,13 +1,16 @@
 import asyncio
+from statistics import fmean
 
 import pytest
 
-import promptopt
 from benchmarks.grid.replay import Grid
+from benchmarks.pooled_search import whole_search
+from benchmarks.tasks import true_gain
 from promptopt.judging.pairwise import PairJudge
 from promptopt.models.client import Client
 from promptopt.records import Answer
 from promptopt.spec.loading import load_task
+from promptopt.spec.split import split
 
 
 @pytest.fixture(scope="module")
@@ -33,10 +36,14 @@ def test_the_recording_holds_every_verdict_that_a_search_can_ask_for(grid):
     assert asyncio.run(stages()) == {"gate", "identical", "judge"}
 
 
-def test_a_search_on_the_recording_finds_a_true_gain(grid):
-    space = grid.space(budget={"calls": 2000})
-    result = promptopt.search(
-        space, data=grid.rows(), transport=grid.transport, storage="sqlite://", track=False
-    )
-    choices = tuple(options.index(result.winner.slots[name]) for name, options in space["slots"].items())
-    assert grid.true_gain(choices) > 0
+def test_searches_on_the_recording_do_not_stop_far_short_of_the_best_prompt(grid):
+    gains = [true_gain(grid, whole_search(grid, seed, 3000).choices) for seed in range(8)]
+    assert fmean(gains) > 0.8 * max(true_gain(grid, choices) for choices in grid.choices)
+
+
+def test_a_seed_holds_out_other_rows(grid):
+    def held_out(seed):
+        tagged = grid.split_by(seed)
+        return {row.values["verb"] for row in split(load_task(tagged.space(), tagged.rows()), 60)[1]}
+
+    assert 15 < len(held_out(1) & held_out(2)) < 45
