@@ -13,7 +13,7 @@ HOLDOUT_ERROR = 0.025
 ONE_SIDED_95 = 1.645
 CLEAR_EDGE = 0.1
 """An edge that the holdout usually confirms."""
-REVIEW_SHARE = 0.4
+REVIEWED_GAIN, REVIEWED_SAVING = 0.75, 0.4
 """What a result is worth, beside a confirmed one, when it rests on the credit for being shorter."""
 
 
@@ -26,11 +26,11 @@ def worth(objective: Objective, forecast: Forecast) -> Floats:
     if objective.goal == "better":
         gain = objective_gain(objective, forecast)
         credit_needed = np.minimum(forecast.edge, CLEAR_EDGE) - forecast.strict_edge
-        kept = 1 - (1 - REVIEW_SHARE) * (credit_needed / CLEAR_EDGE).clip(0, 1)
+        kept = 1 - (1 - REVIEWED_GAIN) * (credit_needed / CLEAR_EDGE).clip(0, 1)
     else:
         gain = 1 - forecast.cost_ratio
-        kept = REVIEW_SHARE * _chance_within(objective.margin, forecast.edge)
-        kept += (1 - REVIEW_SHARE) * _chance_within(objective.margin, forecast.strict_edge)
+        kept = REVIEWED_SAVING * _chance_within(objective.margin, forecast.edge)
+        kept += (1 - REVIEWED_SAVING) * _chance_within(objective.margin, forecast.strict_edge)
     return np.minimum(gain, gain * kept)
 
 

@@ -15,10 +15,12 @@ from promptopt.proposal.goal import objective_gain
 from promptopt.proposal.sampler import PooledSampler
 from promptopt.proposal.schedule import Schedule
 from promptopt.proposal.shortlist import Shortlist
+from promptopt.proposal.stopping import Stopping, is_worth_a_test
 from promptopt.proposal.study import Study, named_sampler
 from promptopt.records import Choices, Comparison, Proposal
 from promptopt.results import OptionEffect, Prompt, Trial
 from promptopt.spec.variants import Variants
+from promptopt.stats.holdout_plan import Outlook
 
 POOLED_TRIAL = 4
 OTHER_TRIAL = 16
@@ -29,18 +31,6 @@ PAIRS_IN_FLIGHT = 96
 BUDGET_IN_FLIGHT = 1 / 12
 ASKS = 8
 WALK = 20_000
-LEAST_WORTH = 0.005
-DOUBTFUL_PAIRS = 55
-DOUBTS = (0.04, 0.4)
-"""The chance of being no better that a finalist may have: `DOUBTFUL_PAIRS` over the pairs, within these.
-
-After a short search the holdout is the better test. After a long one, doubt means there is nothing to find.
-"""
-UNCONFIRMABLE = 0.045
-UNCONFIRMABLE_ERRORS = 1.5
-"""A worth that the holdout would not show: this over the root of the budget's pairs, or the above if less."""
-SETTLED_SHARE = 0.25
-SETTLING_PAIRS, SETTLING_PAIRS_AN_OPTION = 60, 8
 
 
 _THREAD_POOLS = ThreadpoolController()
@@ -70,8 +60,7 @@ class Planner:
         self._tickets: dict[int, int] = {}
         self._prompts: dict[Choices, Prompt] = {}
         self._latest: tuple[int, Shortlist] | None = None
-        self._grown_at = 0
-        self._unconfirmable = min(UNCONFIRMABLE, UNCONFIRMABLE_ERRORS / math.sqrt(max(pairs, 1)))
+        self._stopping = Stopping(pairs)
         most = max(PAIRS_IN_FLIGHT, 1.5 * space.target.concurrency, 1.5 * space.judge.concurrency)
         self.lag = max(math.ceil(min(most, pairs * BUDGET_IN_FLIGHT) / self._trial_size()), 2)
 
@@ -127,6 +116,7 @@ class Planner:
     def tell(self, proposal: Proposal, comparisons: Sequence[Comparison]) -> None:
         trial = self._pooled.observe(proposal, comparisons)
         self._study.tell(self._tickets.pop(proposal.number), self._value(trial))
+        self._stopping.notice(self._pooled.shortlist, len(self._pooled.evidence))
 
     def _value(self, tally: Tally) -> float | None:
         """The objective as measured, with nothing pooled but the length slope."""
@@ -150,16 +140,15 @@ class Planner:
             self._schedule.variants = variants
             self._pooled.refit()
             self._latest = None
-            self._grown_at = len(self._pooled.evidence)
+            self._stopping.reopen(len(self._pooled.evidence))
 
     def settled(self) -> bool:
-        """Whether more calls are unlikely to pay: the pick is near the best, or the best is slight."""
-        shortlist = self._pooled.shortlist
-        least = SETTLING_PAIRS + SETTLING_PAIRS_AN_OPTION * sum(shortlist.model.design.sizes)
-        if not self._space.stop_early or len(self._pooled.evidence) < self._grown_at + least:
-            return False
-        regret = shortlist.attainable - float(shortlist.worth[shortlist.best])
-        return regret < SETTLED_SHARE * self._unconfirmable or shortlist.attainable < self._unconfirmable
+        """Whether more calls are unlikely to pay."""
+        return self._space.stop_early and self._stopping.settled
+
+    def outlook(self, *, final: bool = False) -> Outlook:
+        """What the holdout would have to show: for the leader at the last fit, or for the finalist."""
+        return (self._shortlist() if final else self._pooled.shortlist).outlook
 
     @_one_thread()
     def _shortlist(self) -> Shortlist:
@@ -171,15 +160,10 @@ class Planner:
     def finalist(self) -> Choices | None:
         """The candidate of most expected worth, or None when nothing is likely to beat the baseline."""
         shortlist = self._shortlist()
-        best, pairs = shortlist.best, len(self._pooled.evidence)
-        if (
-            not pairs
-            or shortlist.worth[best] < LEAST_WORTH
-            or self._schedule.is_baseline(shortlist.choices[best])
-        ):
+        best = shortlist.choices[shortlist.best]
+        if self._schedule.is_baseline(best) or not is_worth_a_test(shortlist, len(self._pooled.evidence)):
             return None
-        doubt = (shortlist.futures[:, best] <= 0).mean()
-        return shortlist.choices[best] if doubt <= np.clip(DOUBTFUL_PAIRS / pairs, *DOUBTS) else None
+        return best
 
     def leader(self) -> tuple[Choices, float] | None:
         """The best candidate at the last fit, and its objective."""

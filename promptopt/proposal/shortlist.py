@@ -8,6 +8,7 @@ import numpy as np
 from promptopt.proposal.goal import worth
 from promptopt.records import Choices
 from promptopt.spec.space import Objective
+from promptopt.stats.holdout_plan import Outlook
 from promptopt.stats.pooled import Pooled
 from promptopt.stats.pooled_surface import Floats, Ints
 
@@ -18,6 +19,8 @@ TRIED = 12
 FUTURES = 192
 NUDGE = 1e-4
 JITTER = 1e-9
+CAUTION = 0.15
+"""The chance that the leader is less far ahead than its outlook says."""
 
 
 class Shortlist:
@@ -86,6 +89,13 @@ class Shortlist:
     def attainable(self) -> float:
         """The expected worth of the pick, were the truth known."""
         return float(self.futures.max(axis=1).mean())
+
+    @cached_property
+    def outlook(self) -> Outlook:
+        best = self.best
+        futures = self.model.forecast_from(self._qualities[:, best], *self._means[1:, best])
+        leads = futures.strict_edge - self._objective.cost_weight * np.maximum(futures.cost_ratio - 1, 0)
+        return Outlook(float(np.quantile(leads, CAUTION)), float(self._means[2, best]))
 
     @cached_property
     def _contrasts(self) -> Floats:

@@ -15,7 +15,7 @@ from promptopt.stats.holdout_plan import ALPHA, FULL_ALPHA_PAIRS, margin_for_pow
 
 EARLY_SHARE = 0.1
 """Of alpha, for all early looks together."""
-EARLIEST_LOOK = 100
+EARLIEST_LOOK = 60
 MOST_EARLY_LOOKS = 4
 HOPELESS = 0.1
 """A finalist that is behind at this one-sided level is not worth more pairs."""
@@ -65,13 +65,11 @@ class Level(NamedTuple):
 
 def schedule(pairs: int, alpha: float, *, stop_early: bool) -> list[tuple[int, Level]]:
     """How many pairs each look sees, and its share of alpha. The shares add up to alpha at most."""
-    if pairs < FULL_ALPHA_PAIRS:
-        return [(pairs, Level(alpha / 2, alpha / 2))]
+    whole = alpha if pairs >= FULL_ALPHA_PAIRS else alpha / 2
     halves = (pairs >> step for step in range(MOST_EARLY_LOOKS, 0, -1))
     early = [size for size in halves if stop_early and size >= EARLIEST_LOOK]
-    last = alpha * (1 - EARLY_SHARE) if early else alpha
-    shares = [*((size, alpha * EARLY_SHARE / len(early)) for size in early), (pairs, last)]
-    return [(size, Level(share, share / 2)) for size, share in shares]
+    shares = [*((size, EARLY_SHARE / len(early)) for size in early), (pairs, 1 - EARLY_SHARE if early else 1)]
+    return [(size, Level(share * whole, share * alpha / 2)) for size, share in shares]
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,9 @@
 """How many rows and calls the confirmation gets."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from statistics import NormalDist
+from typing import NamedTuple
 
 from promptopt.errors import InputError
 from promptopt.spec.space import Space
@@ -28,6 +29,9 @@ SMALL_HOLDOUT = 16
 AMPLE_SEARCH_ROWS = 75
 MOST_SAMPLES = 4
 MOST_PAIRS = 2000
+CLEAR_CASE_PAIRS, CLEAR_CASE_SHARE = 60, 1 / 3
+"""However far ahead the leader looks, it keeps this much of its holdout, for an interval worth quoting."""
+SAME_LENGTH = 0.03
 SPARE = 1.05
 """Room for second asks and retries."""
 
@@ -54,29 +58,46 @@ class PairCalls:
         return (self.whole + self.cut) * SPARE
 
 
+class Outlook(NamedTuple):
+    """What the search expects of its leader on the holdout."""
+
+    lead: float
+    """A cautious estimate, with no credit for being shorter or cheaper."""
+    length: float
+    """Its mean length term."""
+
+
 @dataclass(frozen=True)
 class HoldoutPlan:
     rows: int
     pairs: int
     """More than `rows` when the target is random, so that asking again tells more."""
     calls: int
-    """To keep back from the search."""
+    """The most that is kept back from the search."""
     detectable: float
     """The gain in win rate, as the judge sees it, that is confirmed four times in five."""
     least_calls: int
     """The smallest budget for a search and its confirmation."""
+    each: PairCalls
 
-    @property
-    def samples(self) -> int:
-        """The most pairs on one row."""
-        return math.ceil(self.pairs / self.rows)
+    def calls_for(self, space: Space, outlook: Outlook) -> int:
+        """What this leader's test needs of `calls`. The search may spend the rest."""
+        needed = _pairs_to_show(outlook.lead, ALPHA / 2) if outlook.lead > 1e-3 else self.pairs
+        pairs = min(max(math.ceil(needed), self._fewest_pairs(space)), self.pairs)
+        each = self.each.with_cut if outlook.length > -SAME_LENGTH else self.each.without_cut
+        return min(math.ceil(pairs * each), self.calls)
 
-    def given(self, space: Space, spare_calls: int) -> "HoldoutPlan":
-        """With calls that the search left unspent. They are used only while the answer is unclear."""
-        wanted = self.pairs + max(spare_calls, 0) * self.pairs // math.ceil(self.calls * SPARE)
-        pairs = _pairs_on(space, self.rows, min(wanted, 2 * self.pairs))
-        calls = self.calls * pairs // self.pairs
-        return replace(self, pairs=pairs, calls=calls, detectable=_detectable(self.rows, pairs))
+    def pairs_for(self, space: Space, outlook: Outlook, calls_left: int) -> int:
+        """The size of a finalist's test, given the calls that the search left."""
+        # At about the same length the cut is seldom needed, so pairs come first.
+        each = self.each.with_cut if outlook.length > SAME_LENGTH else self.each.without_cut
+        pairs = min(max(int(calls_left / each), self._fewest_pairs(space)), 2 * self.pairs)
+        return min(pairs, _pairs_on(space, self.rows, pairs))
+
+    def _fewest_pairs(self, space: Space) -> int:
+        if space.holdout is not None or space.objective.goal == "cheaper":
+            return self.pairs
+        return min(max(CLEAR_CASE_PAIRS, int(CLEAR_CASE_SHARE * self.pairs)), self.pairs)
 
 
 def plan_holdout(space: Space, rows: int, calls: int, calls_per_pair: int) -> HoldoutPlan:
@@ -99,6 +120,7 @@ def plan_holdout(space: Space, rows: int, calls: int, calls_per_pair: int) -> Ho
         calls=min(math.ceil(pairs * each.with_cut), room),
         detectable=_detectable(held, pairs),
         least_calls=fewest * each.whole + search_calls,
+        each=each,
     )
 
 
@@ -112,11 +134,15 @@ def margin_for_power(alpha: float) -> float:
     return NormalDist().inv_cdf(1 - alpha) + NormalDist().inv_cdf(POWER)
 
 
+def _pairs_to_show(lead: float, alpha: float) -> float:
+    return (margin_for_power(alpha) * PAIR_SD / lead) ** 2
+
+
 def _pairs_worth_buying(space: Space, affordable: float) -> int:
     """A large share of the budget until the gain that matters would show, and a small one beyond."""
     cheaper = space.objective.goal == "cheaper"
     gain, share = (space.objective.margin, 0.5) if cheaper else (GAIN_THAT_MATTERS, 0.4)
-    needed = (margin_for_power(ALPHA) * PAIR_SD / (gain * VISIBLE_SHARE)) ** 2
+    needed = _pairs_to_show(gain * VISIBLE_SHARE, ALPHA)
     return int(max(min(needed, share * affordable), min(0.2 * affordable, MOST_PAIRS)))
 
 

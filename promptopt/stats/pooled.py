@@ -17,6 +17,12 @@ LEAST_COST = 1e-3
 """As a share of the usual cost, so that a free model still has a logarithm."""
 FEW_SLOTS_VARIANCE = 0.08**2
 """Shared between the slots, it is the starting guess for an option where that is more than `QUALITY`'s."""
+LENGTH_TREND = 0.3
+"""Options that lengthen answers may all be truly better, or all worse. Without room for that, it is taken
+for the judge's taste. This is the prior's standard deviation, in the slope's units.
+"""
+TREND_PAIRS = 500
+"""With fewer, the trend gets less room: they cannot tell it from the judge's taste, the likelier cause."""
 FEW_PAIRS, FEW_PAIRS_PASSES = 150, 3
 """A fit takes one step towards the scales and the logistic curve. Early on, one is not enough."""
 MOST_CANDIDATES = 800
@@ -104,10 +110,12 @@ def _step(design: Design, pairs: Pairs, earlier: Pooled | None) -> Pooled:
         quality, cost, length = earlier.quality.learned, earlier.cost.learned, earlier.length.learned
     ones, zeros = np.ones(len(pairs.score)), np.zeros(len(pairs.score))
     leads = _leads(earlier, design, pairs) if earlier else zeros
+    lengths = fit_surface(design, Observed(pairs.length, ones, zeros), length, SIZE)
+    trend = LENGTH_TREND * min(len(pairs.score) / TREND_PAIRS, 1) * lengths.option_effects
     return Pooled(
-        fit_surface(design, _linearised(pairs, leads), quality, guess),
+        fit_surface(design, _linearised(pairs, leads), quality, guess, trend),
         fit_surface(design, Observed(_log_cost_ratios(design, pairs), ones, zeros), cost, SIZE),
-        fit_surface(design, Observed(pairs.length, ones, zeros), length, SIZE),
+        lengths,
     )
 
 

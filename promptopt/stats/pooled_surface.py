@@ -107,6 +107,7 @@ class Surface:
     design: Design
     scales: Scales
     option_variances: Floats
+    trend: Floats
     precision: Floats
     """The inverse covariance of the candidates' means."""
     weights: Floats
@@ -124,10 +125,13 @@ class Surface:
         pairwise = self.scales.interaction / self.design.pair_norm
         return pairwise * shared * (shared - 1) + self.scales.candidate * (shared == len(self.design.sizes))
 
+    def _times_option_covariance(self, hot: Floats) -> Floats:
+        return hot * self.option_variances + np.multiply.outer(hot @ self.trend, self.trend)
+
     def _prior(self, hot: Floats, others: Floats) -> Floats:
         baseline = self.design.options[0]
         hot, others = np.vstack([baseline, hot]), np.vstack([baseline, others])
-        prior = hot * self.option_variances @ others.T + self._joint(hot @ others.T)
+        prior = self._times_option_covariance(hot) @ others.T + self._joint(hot @ others.T)
         return prior[1:, 1:] - prior[:1, 1:] - prior[1:, :1] + prior[0, 0]
 
     def mean(self, hot: Floats) -> Floats:
@@ -148,7 +152,7 @@ class Surface:
     @cached_property
     def option_effects(self) -> Floats:
         """Each option's effect, up to a constant for each slot."""
-        return self.option_variances * (self.weights @ self.design.options)
+        return self._times_option_covariance(self.weights @ self.design.options)
 
     def interactions(self, shared: Floats, slot: int) -> Floats:
         """What each option of a slot adds, given the other options shared with each candidate."""
@@ -161,12 +165,20 @@ class Surface:
         changes = self.design.changes
         spread = np.sqrt(self.option_variances + self.scales.interaction)
         prior = spread * rng.standard_normal((count, changes.shape[1]))
+        prior += rng.standard_normal((count, 1)) * self.trend
         noise = np.sqrt(self.noise) * rng.standard_normal((count, len(changes)))
-        return prior - self.option_variances * ((prior @ changes.T + noise) @ self.precision @ changes)
+        return prior - self._times_option_covariance((prior @ changes.T + noise) @ self.precision @ changes)
 
 
-def fit_surface(design: Design, observed: Observed, prior: Prior, guess: Scales) -> Surface:
-    """Fits under `prior`, and learns a better one that stays near `guess` while there is little data."""
+def fit_surface(
+    design: Design, observed: Observed, prior: Prior, guess: Scales, trend: Floats | None = None
+) -> Surface:
+    """Fits under `prior`, and learns a better one that stays near `guess` while there is little data.
+
+    The options' effects hold an unknown, standard normal multiple of `trend`, beside their own parts.
+    """
+    trend = np.zeros(design.starts[-1]) if trend is None else trend
+    along = design.changes @ trend
     (values, weight, covariate), scales = observed, prior.scales
     pairs, row_pairs = design.candidate_sums(weight), np.bincount(design.row, weight)
     between = design.candidate_sums(weight * covariate) / pairs
@@ -176,6 +188,7 @@ def fit_surface(design: Design, observed: Observed, prior: Prior, guess: Scales)
     trust = row_pairs / (row_pairs + scales.noise / scales.row)
     precision = np.linalg.inv(
         design.changes * variances @ design.changes.T
+        + np.outer(along, along)
         + np.tensordot([scales.interaction, scales.candidate], design.kernels, 1)
         # The rows' luck is centred below, so its mean is an error that all candidates share.
         + scales.row / max(trust.sum(), 1)
@@ -202,7 +215,7 @@ def fit_surface(design: Design, observed: Observed, prior: Prior, guess: Scales)
     )
     learned = _learn(design, scales, variances, precision, weights, rest, guess)
     pinned = np.append(-weights.sum(), weights)
-    return Surface(design, scales, variances, precision, pinned, noise, luck, slope, learned)
+    return Surface(design, scales, variances, trend, precision, pinned, noise, luck, slope, learned)
 
 
 class Spread(NamedTuple):

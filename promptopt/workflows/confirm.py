@@ -12,7 +12,7 @@ from promptopt.spec.space import Space
 from promptopt.stats.bounds import not_yet_cut, require_enough, shared_slope, weigh, weigh_cut
 from promptopt.stats.decision import DECISIONS, Look, alpha_for, schedule
 from promptopt.stats.doubts import length_shift
-from promptopt.stats.holdout_plan import HoldoutPlan, may_cut
+from promptopt.stats.holdout_plan import may_cut
 from promptopt.stats.length import Slope
 from promptopt.stats.reasons import explain
 
@@ -36,12 +36,12 @@ async def confirm(
     rows: Sequence[str],
     search_pairs: Sequence[Comparison],
     space: Space,
-    plan: HoldoutPlan,
+    most_pairs: int,
     *,
     use: int,
 ) -> Confirmation:
     """Decide on a finalist. `use` counts the finalists that these rows have tested, this one included."""
-    draws = [Draw(row, sample) for sample in range(plan.samples) for row in rows][: plan.pairs]
+    draws = [Draw(rows[number % len(rows)], number // len(rows)) for number in range(most_pairs)]
     looks = schedule(len(draws), alpha_for(use), stop_early=space.stop_early)
     rng = np.random.default_rng(space.seed)
     pairs: list[Comparison] = []

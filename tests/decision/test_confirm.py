@@ -12,7 +12,7 @@ from benchmarks.simulation.pairs import judged_pairs
 from benchmarks.simulation.world import Option, World
 from promptopt import PromptoptError, Space
 from promptopt.records import Comparison
-from promptopt.stats.holdout_plan import HoldoutPlan
+from promptopt.stats.decision import schedule
 from promptopt.workflows.confirm import confirm
 
 WIN = Comparison("finalist", "", "judge", 1.0, length=100, baseline_length=100, cost=1, baseline_cost=1)
@@ -24,8 +24,7 @@ CHEAPER = {"goal": "cheaper", "margin": 0.1}
 
 def decide(score, rows, samples=1, use=1, **changes):
     space = Space.model_validate(World([[Option()]]).space(**changes))
-    plan = HoldoutPlan(rows=rows, pairs=rows * samples, calls=0, detectable=0, least_calls=0)
-    return asyncio.run(confirm(score, [str(row) for row in range(rows)], [], space, plan, use=use))
+    return asyncio.run(confirm(score, [str(row) for row in range(rows)], [], space, rows * samples, use=use))
 
 
 def on(pairs, cut=None, pairs_paid=None, stop_early=False, **options):
@@ -170,6 +169,15 @@ def test_too_much_missing_is_an_error(wins):
 def test_identical_answers_do_not_hide_a_judge_with_no_verdicts():
     with pytest.raises(PromptoptError, match="30 of 100 pairs"):
         on([replace(TIE, stage="identical")] * 70 + [UNREAD] * 30)
+
+
+@given(st.integers(1, 5000), st.floats(0.001, 0.05), st.booleans())
+def test_the_looks_together_spend_no_more_than_alpha(pairs, alpha, stop_early):
+    sizes, levels = zip(*schedule(pairs, alpha, stop_early=stop_early), strict=True)
+    assert sizes[-1] == pairs
+    assert (len(sizes) > 1) == (stop_early and pairs >= 120)
+    assert sum(level.alpha for level in levels) == pytest.approx(alpha if pairs >= 200 else alpha / 2)
+    assert sum(level.cut_alpha for level in levels) == pytest.approx(alpha / 2)
 
 
 def test_a_clear_answer_stops_early_and_a_close_one_does_not():

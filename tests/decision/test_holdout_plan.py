@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from benchmarks.simulation.world import Option, World
 from promptopt import InputError, Space
-from promptopt.stats.holdout_plan import plan_holdout
+from promptopt.stats.holdout_plan import Outlook, plan_holdout
 
 
 def space(temperature=0.0, **changes):
@@ -30,18 +30,45 @@ def test_a_stated_holdout_is_kept(holdout, rows):
 
 def test_only_a_random_target_is_asked_again():
     fixed, random = (plan_holdout(space(temperature), 100, 4000, 2) for temperature in (0.0, 1.0))
-    assert (fixed.samples, random.samples) == (1, 4)
+    assert (fixed.pairs, random.pairs) == (fixed.rows, 4 * random.rows)
     assert random.detectable < fixed.detectable
 
 
 def test_calls_that_the_search_leaves_buy_more_samples():
+    outlook = Outlook(lead=0.05, length=0.2)
     plan = plan_holdout(space(1.0), 300, 3600, 2)
-    more = plan.given(space(1.0), 700)
-    assert plan.pairs + 90 < more.pairs
-    assert more.calls <= plan.calls + 700
-    assert plan.given(space(1.0), 0) == plan
+    assert plan.pairs_for(space(1.0), outlook, plan.calls) == plan.pairs
+    assert plan.pairs + 90 < plan.pairs_for(space(1.0), outlook, plan.calls + 700) <= plan.pairs + 700 / 6
     fixed = plan_holdout(space(), 300, 3600, 2)
-    assert fixed.given(space(), 700) == fixed
+    assert fixed.pairs_for(space(), outlook, fixed.calls + 700) == fixed.pairs
+
+
+def test_a_clear_or_a_shorter_leader_leaves_calls_to_the_search():
+    plan = plan_holdout(space(), 300, 4000, 2)
+    slight, shorter, clear = (
+        plan.calls_for(space(), Outlook(*of)) for of in ((0.03, 0), (0.03, -0.2), (0.3, 0))
+    )
+    assert slight == plan.calls
+    assert shorter == pytest.approx(plan.calls * 2 / 3, abs=1)
+    assert clear == pytest.approx(plan.calls / 3, abs=1)
+
+
+@pytest.mark.parametrize("changes", [{"holdout": 200}, {"objective": {"goal": "cheaper"}}])
+def test_a_stated_holdout_and_a_test_of_savings_never_shrink(changes):
+    plan = plan_holdout(space(**changes), 300, 4000, 2)
+    assert plan.calls_for(space(**changes), Outlook(0.4, 0)) == plan.calls
+    assert plan.pairs_for(space(**changes), Outlook(0.4, 0), 10) == plan.pairs
+
+
+@given(
+    st.integers(8, 5000), st.integers(500, 10**5), st.floats(-1, 1), st.floats(-1, 1), st.sampled_from([0, 1])
+)
+def test_what_is_kept_for_a_leader_pays_for_its_test(rows, calls, lead, length, temperature):
+    plan, outlook = plan_holdout(space(temperature), rows, calls, 2), Outlook(lead, length)
+    kept = plan.calls_for(space(temperature), outlook)
+    pairs = plan.pairs_for(space(temperature), outlook, kept)
+    assert min(plan.pairs, 60) <= pairs <= plan.rows * (4 if temperature else 1)
+    assert 4 * pairs <= kept <= plan.calls
 
 
 def test_a_narrower_margin_gets_more_rows():

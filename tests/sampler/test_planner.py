@@ -5,7 +5,7 @@ import pytest
 
 from benchmarks.simulation.pairs import judged_pairs
 from benchmarks.simulation.world import Option, World
-from benchmarks.tasks import Family, additive, nothing
+from benchmarks.tasks import Family, additive, nothing, shorter_is_worse
 from promptopt.proposal.planner import Planner
 from promptopt.records import Example
 from promptopt.spec.space import Space
@@ -205,17 +205,18 @@ def test_the_cost_ratio_is_that_of_the_totals():
 
 
 def test_a_lucky_trial_does_not_outrank_a_well_measured_one():
-    world = World([[SAME, Option(0.5), *[SAME] * 20]], judge_accuracy=0.85)
+    world = World([[SAME, Option(0.5), *[SAME] * 40]], judge_accuracy=0.85)
     trials = Search(world, 500).run(500).planner.trials()
     assert trials[0].prompt.slots == {"s0": "Rule 0.1."}
     assert trials[0].pairs > 50
     assert any(trial.raw_win_rate > trials[0].raw_win_rate for trial in trials)
 
 
-def test_with_nothing_to_find_the_baseline_is_kept_more_often_than_not():
-    family = Family(nothing, 4, 4, 200, 0.72)
-    finalists = [Search(family(seed), 700).run(700).planner.finalist() for seed in range(12)]
-    assert finalists.count(None) > len(finalists) / 2
+@pytest.mark.parametrize("effects", [nothing, shorter_is_worse])
+def test_with_nothing_to_find_the_baseline_is_usually_kept(effects):
+    family = Family(effects, 4, 4, 200, 0.85)
+    finalists = [Search(family(seed), 700).run(700).planner.finalist() for seed in range(20)]
+    assert finalists.count(None) >= 14
 
 
 def test_a_clear_winner_ends_the_search_early_and_new_options_reopen_it():
@@ -228,7 +229,7 @@ def test_a_clear_winner_ends_the_search_early_and_new_options_reopen_it():
 
 def test_the_goal_cheaper_takes_the_cheapest_that_keeps_its_quality():
     costs = [1.0, 1.5, 0.8, 0.4, 0.1]
-    world = World([[SAME, Option(0.6), SAME, Option(0.1), Option(-0.6)]], row_count=400, judge_accuracy=0.85)
+    world = World([[SAME, Option(0.9), SAME, Option(0.1), Option(-0.6)]], row_count=400, judge_accuracy=0.85)
     judge = changed(cost=lambda choices, pair: pair.baseline_cost * costs[choices[0]])
     cheaper = Search(world, judge=judge, objective={"goal": "cheaper", "margin": 0.1})
     assert cheaper.run(400).planner.finalist() == (3,)

@@ -3,6 +3,7 @@ import random
 import re
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
 
@@ -28,37 +29,48 @@ def test_too_few_dollars_are_refused(world, search):
         search(world, budget={"usd": 0.00001})
 
 
-def test_a_dollar_budget_that_ends_the_search_still_ends_in_a_decision(world, search):
-    result = search(world, budget={"calls": 100_000, "usd": 0.04}, stop_early=False)
+def test_a_dollar_budget_that_ends_the_search_still_ends_in_a_decision(sure_world, search):
+    result = search(sure_world, budget={"calls": 100_000, "usd": 0.04}, stop_early=False)
 
     assert 0.02 < result.spent.usd <= 0.04
     assert result.decision == "confirmed"
 
 
-def test_a_time_budget_that_ends_the_search_still_ends_in_a_decision(world, search):
+def test_a_time_budget_that_ends_the_search_still_ends_in_a_decision(sure_world, search):
     async def slow(request):
         await asyncio.sleep(0.15)
-        return await world.transport(request)
+        return await sure_world.transport(request)
 
-    result = search(world, transport=slow, budget={"calls": 100_000, "minutes": 0.15}, stop_early=False)
+    result = search(sure_world, transport=slow, budget={"calls": 100_000, "minutes": 0.15}, stop_early=False)
 
     assert "budget" in result.stopped_by
     assert result.holdout.n > 0
 
 
-def test_failed_calls_do_not_eat_the_holdout(world, search):
+def test_failed_calls_do_not_eat_the_holdout(sure_world, search):
     rng, attempts = random.Random(0), []
 
     async def flaky(request):
         attempts.append(request)
         if rng.random() < 0.2:
             raise ConnectionError("dropped")
-        return await world.transport(request)
+        return await sure_world.transport(request)
 
-    result = search(world, transport=flaky, holdout=40, stop_early=False)
+    result = search(sure_world, transport=flaky, holdout=40, stop_early=False)
 
     assert result.spent.calls == len(attempts) <= 600
     assert result.holdout.pairs + result.holdout.missing == 40
+
+
+def test_a_clear_leader_leaves_part_of_the_holdouts_calls_to_the_search(sure_world, search):
+    world, keys = replace(sure_world, row_count=400), {"budget": {"calls": 2500}, "stop_early": False}
+    planned = promptopt.dry_run(world.space(**keys), data=world.rows()).holdout_rows
+
+    free, stated = search(world, **keys), search(world, holdout=planned, **keys)
+
+    assert (free.decision, stated.decision) == ("confirmed", "confirmed")
+    assert 60 <= free.holdout.n < stated.holdout.n == planned
+    assert sum(trial.pairs for trial in free.trials) > sum(trial.pairs for trial in stated.trials) + 100
 
 
 def test_a_missing_key_is_bad_input(world, serve, cli, monkeypatch):

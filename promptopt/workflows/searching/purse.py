@@ -30,8 +30,11 @@ class Purse:
     """Stands in until the first trial has shown what a call costs."""
     before: Spend
     """What was spent when the trials first began."""
+    holdout_calls: int
+    """What the present leader's test would need."""
     _seen: set[str] = field(default_factory=set)
     _usd: float = 0.0
+    _attempts_a_call: float = 1.0
     _kept: tuple[float, float] = (0.0, 0.0)
     """Dollars and minutes."""
 
@@ -40,15 +43,16 @@ class Purse:
         self._seen.update(charges)
 
     @property
-    def spare_calls(self) -> int:
-        return self.allowance.search_calls - len(self._seen)
+    def unspent_calls(self) -> int:
+        """Of those that the search and the holdout share."""
+        return self.allowance.search_calls + self.allowance.holdout.calls - len(self._seen)
 
     def limit_for(self, pairs: int) -> str | None:
         """The limit that this many more pairs might pass."""
         calls = pairs * self.allowance.pair_calls
-        if len(self._seen) + calls > self.allowance.search_calls:
+        if calls + self.holdout_calls > self.unspent_calls:
             return "calls"
-        kept = self._usd_kept(self.allowance.holdout.calls * self._usd_a_call)
+        kept = self._usd_kept(self.holdout_calls * self._usd_a_call)
         if (
             self.budget.usd
             and self._seen
@@ -78,8 +82,10 @@ class Purse:
         spent = self.ledger.spent()
         allowance = self.allowance
         planned = allowance.audit_calls + allowance.writer_calls + pairs_in_flight * allowance.pair_calls
-        attempts_a_call = max(1.0, spent.calls / (len(self._seen) + planned + 1))
-        calls = math.ceil(allowance.holdout.calls * min(attempts_a_call, 2.0))
+        # Calls in flight are counted as made, which hides some failures, so those that show count twice.
+        failures = spent.calls / (len(self._seen) + planned + 1) - 1
+        self._attempts_a_call = 1 + min(max(2 * failures, 0), 1)
+        calls = math.ceil(self.holdout_calls * self._attempts_a_call)
         minutes = min(calls * MARGIN * _minutes_an_attempt(spent), MOST_KEPT * self._minutes_to_share)
         self._kept = self._usd_kept(calls * self._usd_an_attempt(spent)), minutes
         self.ledger.keep_back(calls, *self._kept)
@@ -90,7 +96,8 @@ class Purse:
     def pairs_affordable(self) -> int:
         """How many pairs can be begun at once without leaving them all half judged."""
         spent = self.ledger.spent()
-        calls = min(self.budget.calls - spent.calls, self._calls_left(spent, 0, 0) / MARGIN)
+        attempts = self.budget.calls - spent.calls
+        calls = min(attempts / self._attempts_a_call, self._calls_left(spent, 0, 0) / MARGIN)
         return int(calls // self.allowance.pair_calls)
 
     def _calls_left(self, spent: Spend, usd_kept: float, minutes_kept: float) -> float:

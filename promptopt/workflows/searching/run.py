@@ -89,7 +89,8 @@ class Run:
 
         before = Spend.model_validate(await self._steps.once("spent-before-trials", spent))
         forecast = usd_a_call(self._task, self._allowance) or 0.0
-        return Purse(ledger, self._task.space.budget, self._allowance, forecast, before)
+        budget, allowance = self._task.space.budget, self._allowance
+        return Purse(ledger, budget, allowance, forecast, before, allowance.holdout.calls)
 
     async def _search(self) -> Result:
         closing_step = f"finalist-{self._ending}"
@@ -114,7 +115,7 @@ class Run:
             await trials.reflect()
         finalist = trials.variants.candidate(closing["choices"]) if closing["choices"] else self._baseline
         self.stage = "Testing the finalist on the holdout"
-        tested = await self._test(finalist, trials.pairs, closing["spare_calls"])
+        tested = await self._test(finalist, trials.pairs, closing["holdout_pairs"])
         self.stage = "Writing the results"
         self._folder.save_pairs(self._stored_pairs(trials, tested))
         decision, reason = tested.decision, tested.reason
@@ -143,18 +144,16 @@ class Run:
         if self._bench.database.shared:
             url = self._bench.database.url.render_as_string(hide_password=False)
             trials.planner.publish(url, f"{self._folder.path.name}-{self._ending[:8]}")
+        outlook, calls = trials.planner.outlook(final=True), self._purse.unspent_calls
         return {
             "choices": trials.planner.finalist(),
             "rounds": self._reviser.rounds,
             "stopped_by": stopped_by,
-            "spare_calls": self._purse.spare_calls,
+            "holdout_pairs": self._allowance.holdout.pairs_for(self._task.space, outlook, calls),
         }
 
-    async def _test(
-        self, finalist: Candidate, search_pairs: list[Comparison], spare_calls: int
-    ) -> Confirmation:
+    async def _test(self, finalist: Candidate, search_pairs: list[Comparison], pairs: int) -> Confirmation:
         space = self._task.space
-        plan = self._allowance.holdout.given(space, spare_calls)
         if finalist.id == self._baseline.id:
             return Confirmation("keep_baseline", NOTHING_FOUND[space.objective.goal], None, [], [])
         rows = [row.id for row in self._holdout_rows]
@@ -162,7 +161,7 @@ class Run:
         judged_by = [self._start.fingerprints.get(name) for name in ("target", "judge", "gates", "objective")]
         uncached = None if isinstance(self._bench.answerer, ModelAnswerer) else self._bench.ledger.account
         test = digest(
-            finalist.id, self._baseline.id, judged_by, rows, plan.pairs, uncached, self._bench.judge.edition
+            finalist.id, self._baseline.id, judged_by, rows, pairs, uncached, self._bench.judge.edition
         )
         # Going on with a test that a budget cut short is another try, or small raises could fish.
         database, this_try = self._bench.database, digest(self._bench.ledger.account, self._ending)
@@ -170,7 +169,7 @@ class Run:
             test = digest(test)
         use = record_use(database, map(self._task.input_key, self._holdout_rows), test)
         score = HoldoutScorer(self._scorer, self._purse, finalist)
-        tested = await confirm(score, rows, search_pairs, space, plan, use=use)
+        tested = await confirm(score, rows, search_pairs, space, pairs, use=use)
         if tested.holdout and score.cut_short:
             database.put(_CUT_SHORT, test, this_try)
         return tested

@@ -157,6 +157,8 @@ class Trials:
         self.pairs += pairs
         self.steps_told.append(scored.step)
         self._purse.charge(scored.charges)
+        plan = self._purse.allowance.holdout
+        self._purse.holdout_calls = plan.calls_for(self.variants.space, self.planner.outlook())
         self._reviser.notice(scored.comparisons)
         self._missing.update(pair.reason for pair in scored.comparisons if pair.score is None)
         self._both_failed.update(
