@@ -90,13 +90,12 @@ class Family:
 _grid = cache(Grid)
 
 TUNING: dict[str, Callable[[int], Truth]] = {
-    "tuning: additive": Family(additive, 6, 4, 200, WEAK),
-    "tuning: large": Family(additive, 10, 6, 1000, 0.8),
-    "tuning: interactions": Family(interacting, 5, 3, 100, 0.85),
-    "tuning: one good option": Family(one_good, 6, 6, 300, 0.8),
-    "tuning: nothing": Family(nothing, 4, 4, 100, 0.8),
-    "tuning: padding": Family(padding, 3, 4, 100, 0.8),
-    "tuning: shorter is worse": Family(shorter_is_worse, 3, 4, 100, 0.8),
+    "additive": Family(additive, 6, 4, 200, WEAK),
+    "large": Family(additive, 10, 7, 1000, 0.75),
+    "interactions": Family(interacting, 4, 5, 200, 0.87),
+    "one good option": Family(one_good, 6, 6, 300, 0.75),
+    "nothing": Family(nothing, 4, 4, 100, 0.8),
+    "shorter is worse": Family(shorter_is_worse, 3, 5, 150, 0.85),
 }
 WITH_GAIN: dict[str, Callable[[int], Truth]] = {
     "additive": Family(additive, 5, 5, 300, WEAK),
@@ -111,7 +110,6 @@ REPORTING = WITH_GAIN | {
     "padding": Family(padding, 4, 4, 200, WEAK),
     "shorter is worse": Family(shorter_is_worse, 4, 4, 200, STRONG),
 }
-TASKS = TUNING | REPORTING
 
 
 def true_gain(truth: Truth, choices: Choices | None) -> float:
@@ -131,10 +129,11 @@ def _replayed(truth: Grid, choices: Choices, row: int) -> Comparison:
     ours, theirs = truth.answer(choices, row), truth.answer(truth.baseline, row)
     failed = [reply.cut_off or not reply.text.strip() for reply in (ours, theirs)]
     cost, baseline_cost = (reply.input_tokens + 4 * reply.output_tokens for reply in (ours, theirs))
-    votes = None
+    votes = soft_score = None
     if not any(failed) and ours.text != theirs.text:
-        first = truth.prefers_first(row, ours.text, theirs.text)
-        votes = float(first), float(not truth.prefers_first(row, theirs.text, ours.text))
+        won, for_us = truth.verdict(row, ours.text, theirs.text)
+        lost, for_them = truth.verdict(row, theirs.text, ours.text)
+        votes, soft_score = (float(won), float(not lost)), (for_us + 1 - for_them) / 2
     return Comparison(
         candidate=str(choices),
         example=str(row),
@@ -145,4 +144,5 @@ def _replayed(truth: Grid, choices: Choices, row: int) -> Comparison:
         cost=max(cost, baseline_cost) if failed[0] else cost,
         baseline_cost=baseline_cost,
         votes=votes,
+        soft_score=soft_score,
     )

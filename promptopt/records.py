@@ -95,6 +95,8 @@ class Comparison:
     reason: str = ""
     answer: str = ""
     baseline_answer: str = ""
+    soft_score: float | None = None
+    """The judge's mean probability for the candidate over both orders. It guides the search, not the test."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -67,10 +67,11 @@ class Grid:
         """`row` is an index into `rows()`."""
         return self._answers[tuple(choices)][row]
 
-    def prefers_first(self, row: int, first: str, second: str) -> bool:
-        """The judge's verdict on two whole, different answers, of which one is the baseline's."""
+    def verdict(self, row: int, first: str, second: str) -> tuple[bool, float]:
+        """Whether the judge chose the first, and its probability. One of the answers is the baseline's."""
         request = verdict_request(self._space, self._rows[row], first, second)
-        return self._replies[_texts(request.messages)].text == "A"
+        reply = self._replies[_texts(request.messages)]
+        return reply.text == "A", (reply.probabilities or {})["A"]
 
     def accuracy(self, choices: Choices) -> float:
         """An answer that was cut off is wrong."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from promptopt.errors import CallFailed
 from promptopt.judging import short_form, wire
@@ -33,6 +33,13 @@ class Case:
     """Whether the answers were cut to equal length."""
 
 
+class Preference(NamedTuple):
+    side: Side
+    reasons: str = ""
+    chance_of_first: float | None = None
+    """Known only for a judge that is read by token probability."""
+
+
 @dataclass(frozen=True)
 class Asker:
     """Raises CallFailed when there is no verdict."""
@@ -43,14 +50,14 @@ class Asker:
     versions: set[str] = field(default_factory=set)
     """Those that the provider has reported so far."""
 
-    async def prefers(self, case: Case, first: str, second: str) -> tuple[Side, str]:
-        """The better answer, and the judge's reasons."""
+    async def prefers(self, case: Case, first: str, second: str) -> Preference:
         if self.judge.is_local:
             request = short_form.compare_request(self.judge, case.input, case.reference, first, second)
-            return (await self._ask(request, case, short_form.read_preference))[0], ""
+            side, reply = await self._ask(request, case, short_form.read_preference)
+            return Preference(side, chance_of_first=(reply.probabilities or {}).get("A"))
         messages = wire.compare_messages(case.rubric, case.input, case.reference, first, second, cut=case.cut)
         side, reply = await self._ask(Request(self.judge, messages, self.purpose), case, wire.read_side)
-        return side, wire.without_markers(reply.text)
+        return Preference(side, wire.without_markers(reply.text))
 
     async def unmet(self, case: Case, answer: str) -> str | None:
         """The first `must` question that an answer fails. The later ones are not paid for."""

@@ -43,6 +43,7 @@ class Ruling:
     missing: Literal["candidate", "judge"] | None = None
     faults: tuple[str | None, str | None] = (None, None)
     """The gate or `must` question that each answer failed."""
+    soft_score: float | None = None
 
     def explained(self, first: str, second: str) -> str:
         if self.stage == "judge" and self.words:
@@ -93,6 +94,7 @@ class PairJudge:
             reason=ruling.explained("the candidate", "the baseline"),
             answer=answer.text,
             baseline_answer=baseline.text,
+            soft_score=ruling.soft_score,
         )
 
     def case(
@@ -140,11 +142,14 @@ class PairJudge:
 
     async def by_rubric(self, case: Case, text: str, rival: str) -> Ruling:
         """The last step alone. Raises CallFailed when an order has no verdict."""
-        (first, words), (second, _) = await together(
+        first, second = await together(
             [self.asker.prefers(case, text, rival), self.asker.prefers(case, rival, text)]
         )
-        votes = _VOTE_FOR_FIRST[first], 1 - _VOTE_FOR_FIRST[second]
-        return Ruling("judge", votes[0] if votes[0] == votes[1] else 0.5, words[-_REASON_CHARACTERS:], votes)
+        votes = _VOTE_FOR_FIRST[first.side], 1 - _VOTE_FOR_FIRST[second.side]
+        score, soft_score = votes[0] if votes[0] == votes[1] else 0.5, None
+        if first.chance_of_first is not None and second.chance_of_first is not None:
+            soft_score = (first.chance_of_first + 1 - second.chance_of_first) / 2
+        return Ruling("judge", score, first.reasons[-_REASON_CHARACTERS:], votes, soft_score=soft_score)
 
     async def _fault(self, case: Case, text: str, gate_fault: str | None) -> str | None:
         if gate_fault:

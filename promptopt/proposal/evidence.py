@@ -9,6 +9,7 @@ import numpy as np
 from promptopt.records import Choices, Comparison, Draw, Proposal
 from promptopt.stats.length import length_term
 from promptopt.stats.pooled import Pairs
+from promptopt.stats.pooled_surface import Floats
 
 
 @dataclass
@@ -55,6 +56,7 @@ class Evidence:
         self._places: dict[Choices, int] = {(0,) * slots: 0}
         self._rows: dict[Draw, int] = {}
         self._pairs: list[tuple[int, int, float, float, float, float]] = []
+        self._soft_scores: dict[int, float] = {}
         self._length_control = length_control
 
     def __len__(self) -> int:
@@ -74,6 +76,8 @@ class Evidence:
             # Only the judge has a taste for length.
             term *= self._length_control and pair.stage == "judge"
             row = self._rows.setdefault(Draw(pair.example, pair.sample), len(self._rows))
+            if pair.soft_score is not None:
+                self._soft_scores[len(self._pairs)] = pair.soft_score
             self._pairs.append((place, row, pair.score or 0.0, term, pair.cost, pair.baseline_cost))
             tally.add(pair, term)
             trial.add(pair, term)
@@ -83,8 +87,10 @@ class Evidence:
         return np.array(list(self._places), dtype=np.intp)
 
     def pairs(self) -> Pairs:
-        place, row, *measures = np.array(self._pairs).reshape(-1, len(Pairs._fields)).T.copy()
-        return Pairs(place.astype(np.intp), row.astype(np.intp), *measures)
+        place, row, score, *measures = np.array(self._pairs).reshape(-1, len(Pairs._fields)).T.copy()
+        soft = list(self._soft_scores)
+        score[soft] = _on_scale_of(score[soft], np.array(list(self._soft_scores.values())))
+        return Pairs(place.astype(np.intp), row.astype(np.intp), score, *measures)
 
     def option_pairs(self) -> Counter[tuple[int, int]]:
         """How many pairs hold each (slot, option)."""
@@ -92,3 +98,10 @@ class Evidence:
         for choices, tally in self.tallies.items():
             counts.update(dict.fromkeys(enumerate(choices), tally.pairs))
         return counts
+
+
+def _on_scale_of(scores: Floats, soft_scores: Floats) -> Floats:
+    """Probabilities are less noisy than verdicts, but a timid judge's would make every gain look small."""
+    leads = soft_scores - 0.5
+    stretch = max(float(leads @ (scores - 0.5)), 0) / (float(leads @ leads) or 1)
+    return 0.5 + stretch * leads

@@ -9,7 +9,7 @@ import numpy as np
 from promptopt.stats.pooled_surface import Design, Floats, Ints, Observed, Prior, Scales, Surface, fit_surface
 
 # Quality is a quarter of the log-odds, so that near the baseline it reads as points of win rate.
-QUALITY = Scales(option=0.035**2, interaction=0.018**2, candidate=0.012**2, row=0.2**2, noise=0.36**2)
+QUALITY = Scales(option=0.035**2, interaction=0.025**2, candidate=0.02**2, row=0.2**2, noise=0.36**2)
 FURTHEST_LEAD = 0.6
 """Where the logistic curve is linearised at most: about 92%."""
 SIZE = Scales(option=0.15**2, interaction=0.02**2, candidate=0.02**2, row=0.2**2, noise=0.2**2)

@@ -3,6 +3,7 @@ from statistics import fmean
 
 import pytest
 
+import promptopt
 from benchmarks.grid.replay import Grid
 from benchmarks.pooled_search import whole_search
 from benchmarks.tasks import true_gain
@@ -11,6 +12,7 @@ from promptopt.models.client import Client
 from promptopt.records import Answer
 from promptopt.spec.loading import load_task
 from promptopt.spec.split import split
+from promptopt.store.folder import RunFolder
 
 
 @pytest.fixture(scope="module")
@@ -34,6 +36,17 @@ def test_the_recording_holds_every_verdict_that_a_search_can_ask_for(grid):
             return found
 
     assert asyncio.run(stages()) == {"gate", "identical", "judge"}
+
+
+def test_a_judge_read_by_probability_leaves_a_soft_score_that_the_holdout_ignores(grid):
+    space = grid.space(budget={"calls": 600})
+    result = promptopt.search(space, data=grid.rows(), transport=grid.transport, track=False)
+    held = [pair.comparison for pair in RunFolder(result.folder).pairs() if pair.phase == "holdout"]
+
+    assert all((pair.soft_score is not None) == (pair.stage == "judge") for pair in held)
+    decided = [pair for pair in held if pair.stage == "judge" and pair.score != 0.5]
+    assert decided and all((pair.soft_score > 0.5) == (pair.score == 1) for pair in decided)
+    assert result.holdout.raw_win_rate == pytest.approx(fmean(pair.score for pair in held))
 
 
 def test_searches_on_the_recording_do_not_stop_far_short_of_the_best_prompt(grid):

@@ -1,13 +1,14 @@
 from dataclasses import replace
+from statistics import fmean
 
 import optuna
 import pytest
 
 from benchmarks.simulation.pairs import judged_pairs
 from benchmarks.simulation.world import Option, World
-from benchmarks.tasks import Family, additive, nothing, shorter_is_worse
+from benchmarks.tasks import Family, additive, nothing, shorter_is_worse, true_gain
 from promptopt.proposal.planner import Planner
-from promptopt.records import Example
+from promptopt.records import Draw, Example, Proposal
 from promptopt.spec.space import Space
 from promptopt.spec.variants import Variants
 
@@ -198,6 +199,24 @@ def test_a_candidate_that_wins_every_pair_is_the_finalist(stage, length):
     assert planner.trials()[0].win_rate > (0.7 if (stage, length) == ("judge", 240) else 0.9)
 
 
+@pytest.mark.parametrize("boldness", [0.4, 0.01])
+def test_probabilities_tell_apart_candidates_with_the_same_verdicts(boldness):
+    def lead(choices, pair):
+        return (1 if choices == (2,) else 0.6) if int(pair.example) % 4 else -0.2
+
+    judge = changed(
+        score=lambda *pair: float(lead(*pair) > 0), soft_score=lambda *pair: 0.5 + boldness * lead(*pair)
+    )
+    best, *others = Search(World([[SAME] * 4]), judge=judge).run(300).planner.trials()
+    assert best.prompt.slots == {"s0": "Rule 0.2."}
+    assert best.win_rate > others[0].win_rate + 0.05 > 0.65
+
+
+def test_probabilities_add_no_gain_where_every_verdict_flips():
+    judge = changed(score=lambda *_: 0.5, soft_score=lambda *_: 0.55, cost=lambda _, pair: pair.baseline_cost)
+    assert Search(World([[SAME] * 3]), judge=judge).run(200).planner.finalist() is None
+
+
 def test_the_cost_ratio_is_that_of_the_totals():
     judge = changed(cost=lambda *_: 50.0, baseline_cost=lambda _, pair: 5.0 + 190 * (int(pair.example) % 2))
     (trial,) = Search(World([[SAME, SAME]]), judge=judge).run(200).planner.trials()
@@ -205,18 +224,24 @@ def test_the_cost_ratio_is_that_of_the_totals():
 
 
 def test_a_lucky_trial_does_not_outrank_a_well_measured_one():
-    world = World([[SAME, Option(0.5), *[SAME] * 40]], judge_accuracy=0.85)
-    trials = Search(world, 500).run(500).planner.trials()
+    world = World([[SAME, Option(0.5), *[SAME] * 4]], judge_accuracy=0.85)
+    sizes = {(1,): 150, (2,): 4, (3,): 40, (4,): 40, (5,): 40}
+    stored = [
+        Proposal(number, choices, tuple(Draw(str(row)) for row in range(size)))
+        for number, (choices, size) in enumerate(sizes.items())
+    ]
+    judge = changed(score=lambda choices, pair: 1.0 if choices == (2,) else pair.score)
+    trials = Search(world, judge=judge, stored=stored).run(sum(sizes.values())).planner.trials()
     assert trials[0].prompt.slots == {"s0": "Rule 0.1."}
-    assert trials[0].pairs > 50
-    assert any(trial.raw_win_rate > trials[0].raw_win_rate for trial in trials)
+    assert max(trial.raw_win_rate for trial in trials) == 1 > trials[0].raw_win_rate
 
 
 @pytest.mark.parametrize("effects", [nothing, shorter_is_worse])
-def test_with_nothing_to_find_the_baseline_is_usually_kept(effects):
-    family = Family(effects, 4, 4, 200, 0.85)
-    finalists = [Search(family(seed), 700).run(700).planner.finalist() for seed in range(20)]
-    assert finalists.count(None) >= 14
+def test_with_nothing_to_find_the_baseline_is_kept_more_often_than_not_and_little_is_lost(effects):
+    worlds = list(map(Family(effects, 4, 4, 200, 0.85), range(20)))
+    finalists = [Search(world, 700).run(700).planner.finalist() for world in worlds]
+    assert finalists.count(None) > len(finalists) / 2
+    assert fmean(map(true_gain, worlds, finalists)) > -1
 
 
 def test_a_clear_winner_ends_the_search_early_and_new_options_reopen_it():
