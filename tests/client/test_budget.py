@@ -1,4 +1,5 @@
 import asyncio
+import contextlib
 import random
 import time
 from dataclasses import replace
@@ -41,11 +42,16 @@ def test_the_servers_own_count_stays_within_the_cap_despite_faults(caller, serve
 
 def test_a_dollar_cap_holds_with_64_calls_in_flight_that_all_cost_their_worst(caller, storage):
     caller.url, flying, peak, bill = storage, set(), [0], []
+    crowded = asyncio.Event()
 
     async def dear(request):
         flying.add(id(request))
         peak[0] = max(peak[0], len(flying))
         bill.append(prices.usd(PRICE, 60, request.model.max_tokens))
+        if len(flying) == 64:
+            crowded.set()
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(crowded.wait(), 0.5)
         await asyncio.sleep(0.05 if len(bill) < 200 else 0)
         flying.remove(id(request))
         return Reply("answer", 60, request.model.max_tokens)

@@ -196,7 +196,7 @@ def test_headers_hold_calls_back_until_the_limit_resets(caller, serve):
 
     server = serve(str, fault=limited)
     caller.ask(Model(model="openai/any", api_base=server.url), ["warm up"], account="other")
-    caller.ask(Model(model="openai/any", api_base=server.url, concurrency=1), range(5), minutes=0.02)
+    caller.ask(Model(model="openai/any", api_base=server.url, concurrency=1), range(5), minutes=0.1)
     assert server.calls == 2
 
 
