@@ -77,7 +77,7 @@ class Holdout(Estimate):
     length_slope: float = 0.0
     alpha: float = 0.05
     use: int = 1
-    """How many finalists these rows have tested, this one included."""
+    """How many tests these rows have had, this one included."""
     rows_to_settle: int | None = None
     saving_per_thousand: float | None = None
     """Dollars saved on a thousand requests, when the target has a price."""

@@ -62,6 +62,10 @@ class Level(NamedTuple):
     cut_alpha: float
     """At equal length. Padding passes the search and the full-length test, so this one stands alone."""
 
+    def after(self, pairs: int) -> "Level":
+        """A test that the budget cut short is held to the level of one that was planned so small."""
+        return self if pairs >= FULL_ALPHA_PAIRS else self._replace(alpha=self.cut_alpha)
+
 
 def schedule(pairs: int, alpha: float, *, stop_early: bool) -> list[tuple[int, Level]]:
     """How many pairs each look sees, and its share of alpha. The shares add up to alpha at most."""

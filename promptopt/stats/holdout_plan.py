@@ -31,7 +31,8 @@ MOST_SAMPLES = 4
 MOST_PAIRS = 2000
 CLEAR_CASE_PAIRS, CLEAR_CASE_SHARE = 60, 1 / 3
 """However far ahead the leader looks, it keeps this much of its holdout, for an interval worth quoting."""
-SAME_LENGTH = 0.03
+SAME_LENGTH, LONG_LEADER = 0.03, 0.2
+"""Length terms: about 3% and 25% longer."""
 SPARE = 1.05
 """Room for second asks and retries."""
 
@@ -82,7 +83,9 @@ class HoldoutPlan:
 
     def calls_for(self, space: Space, outlook: Outlook) -> int:
         """What this leader's test needs of `calls`. The search may spend the rest."""
-        needed = _pairs_to_show(outlook.lead, ALPHA / 2) if outlook.lead > 1e-3 else self.pairs
+        # A much longer leader's lead hangs on the slope, whose error more pairs must also outweigh.
+        is_forecastable = outlook.lead > 1e-3 and outlook.length < LONG_LEADER
+        needed = _pairs_to_show(outlook.lead, ALPHA / 2) if is_forecastable else self.pairs
         pairs = min(max(math.ceil(needed), self._fewest_pairs(space)), self.pairs)
         each = self.each.with_cut if outlook.length > -SAME_LENGTH else self.each.without_cut
         return min(math.ceil(pairs * each), self.calls)

@@ -40,7 +40,7 @@ async def confirm(
     *,
     use: int,
 ) -> Confirmation:
-    """Decide on a finalist. `use` counts the finalists that these rows have tested, this one included."""
+    """Decide on a finalist. `use` counts the tests that these rows have had, this one included."""
     draws = [Draw(rows[number % len(rows)], number // len(rows)) for number in range(most_pairs)]
     looks = schedule(len(draws), alpha_for(use), stop_early=space.stop_early)
     rng = np.random.default_rng(space.seed)
@@ -50,7 +50,7 @@ async def confirm(
     for size, level in looks:
         await _extend(score, space, draws[:size], pairs, cut)
         is_last = size == len(draws) or len(pairs) < size
-        alpha, cut_alpha = looks[-1][1] if is_last else level
+        alpha, cut_alpha = looks[-1][1].after(len(pairs)) if is_last else level
         if any(pair.score is not None for pair in pairs):
             slope = shared_slope(pairs, search_pairs) if space.objective.length_control else Slope()
             look = Look(space, tuple(pairs), weigh(pairs, slope, alpha, rng), alpha, cut_alpha)
@@ -66,6 +66,10 @@ async def confirm(
         return Confirmation("inconclusive", reason, None, pairs, cut)
     holdout = _summary(look, slope, use)
     reason = explain(look, holdout.saving_per_thousand) + _remarks(holdout, len(draws), is_last)
+    if look.finding == "within_noise" and len(draws) < len(rows):
+        reason += (
+            f" The calls that the search left covered {len(draws):,} of the {len(rows):,} held-out rows."
+        )
     return Confirmation(DECISIONS[look.finding], reason, holdout, pairs, cut)
 
 
@@ -130,7 +134,7 @@ def _remarks(holdout: Holdout, planned: int, is_last: bool) -> str:
         remarks += f" No verdict came for {holdout.missing:,} of {seen:,} pairs."
     if holdout.use > 1:
         remarks += (
-            f" These rows have now tested {holdout.use} finalists, so the test was stricter "
+            f" These rows have now had {holdout.use} tests, so this one was stricter "
             f"({holdout.alpha:.2%} in place of {alpha_for(1):.0%}). New rows would reset that."
         )
     return remarks

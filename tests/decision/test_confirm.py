@@ -196,6 +196,14 @@ def test_a_spent_budget_decides_on_what_it_bought():
     assert on(longer, cut=[WIN] * 100, pairs_paid=100).decision == "needs_review"
 
 
+def test_a_test_cut_short_is_as_strict_as_one_planned_so_small():
+    pairs = [WIN] * 59 + [LOSS] * 40 + [WIN]
+    assert on(pairs * 3, pairs_paid=100).holdout.interval == pytest.approx(
+        on(pairs).holdout.interval, abs=0.006
+    )
+    assert on(pairs * 3, pairs_paid=100).decision == "inconclusive"
+
+
 def test_each_use_of_the_rows_faces_a_stricter_test():
     pairs = [WIN] * 62 + [LOSS] * 38
     assert [on(pairs, use=use).decision for use in (1, 2)] == ["confirmed", "inconclusive"]

@@ -48,7 +48,7 @@ def test_a_clear_or_a_shorter_leader_leaves_calls_to_the_search():
     slight, shorter, clear = (
         plan.calls_for(space(), Outlook(*of)) for of in ((0.03, 0), (0.03, -0.2), (0.3, 0))
     )
-    assert slight == plan.calls
+    assert slight == plan.calls_for(space(), Outlook(0.3, 0.4)) == plan.calls
     assert shorter == pytest.approx(plan.calls * 2 / 3, abs=1)
     assert clear == pytest.approx(plan.calls / 3, abs=1)
 

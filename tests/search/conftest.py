@@ -14,7 +14,7 @@ def world():
 @pytest.fixture
 def sure_world():
     """Every variant wins nearly every pair, so a search has a finalist wherever timing ends it."""
-    slots = [[Option(), Option(2.5, 1.15), Option(3.0, 1.2), Option(3.5, 1.25)] for _ in range(3)]
+    slots = [[Option(), Option(2.5), Option(3.0), Option(3.5)] for _ in range(3)]
     return World(slots, row_count=120, judge_accuracy=0.95)
 
 

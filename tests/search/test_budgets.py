@@ -1,5 +1,5 @@
 import asyncio
-import random
+import itertools
 import re
 import subprocess
 import sys
@@ -9,6 +9,7 @@ import pytest
 
 import promptopt
 from benchmarks.simulation.project import write_project
+from benchmarks.simulation.world import Option
 
 
 def test_too_few_calls_are_refused_with_the_least_that_would_do(world, search):
@@ -48,11 +49,11 @@ def test_a_time_budget_that_ends_the_search_still_ends_in_a_decision(sure_world,
 
 
 def test_failed_calls_do_not_eat_the_holdout(sure_world, search):
-    rng, attempts = random.Random(0), []
+    attempts = []
 
     async def flaky(request):
         attempts.append(request)
-        if rng.random() < 0.2:
+        if len(attempts) % 5 == 0:
             raise ConnectionError("dropped")
         return await sure_world.transport(request)
 
@@ -60,6 +61,21 @@ def test_failed_calls_do_not_eat_the_holdout(sure_world, search):
 
     assert result.spent.calls == len(attempts) <= 600
     assert result.holdout.pairs + result.holdout.missing == 40
+
+
+def test_failed_calls_leave_enough_to_judge_a_longer_finalist_at_equal_length(sure_world, search):
+    longer = replace(sure_world, slots=[[Option(), Option(2.5, 1.4)]] * 2, row_count=400)
+    attempts = itertools.count(1)
+
+    async def flaky(request):
+        if next(attempts) % 10 == 0:
+            raise ConnectionError("dropped")
+        return await longer.transport(request)
+
+    result = search(longer, transport=flaky, budget={"calls": 1500}, stop_early=False)
+
+    assert result.decision == "confirmed"
+    assert result.holdout.equal_length_bound > 0.5
 
 
 def test_a_clear_leader_leaves_part_of_the_holdouts_calls_to_the_search(sure_world, search):

@@ -34,6 +34,17 @@ def test_buying_more_of_a_holdout_that_was_cut_short_is_another_try(search):
     assert (first.use, second.use) == (1, 2)
 
 
+def test_a_raised_budget_does_not_test_a_confirmed_finalist_again(search):
+    world = World([[Option(), Option(1.0)]], row_count=400, judge_accuracy=0.9, temperature=1.0)
+
+    first, second = (
+        search(world, out="runs/one", budget={"calls": calls}, stop_early=False) for calls in (1500, 2500)
+    )
+
+    assert (first.decision, second.decision) == ("confirmed", "confirmed")
+    assert (second.holdout.pairs, second.holdout.use) == (first.holdout.pairs, 1)
+
+
 def test_an_outage_during_the_audit_is_mended_by_a_resume(search):
     async def down(request):
         raise ProviderDown("the key is wrong")

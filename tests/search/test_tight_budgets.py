@@ -1,7 +1,7 @@
 """Dollar and time caps far tighter than the cap on calls."""
 
 import asyncio
-import random
+import itertools
 from dataclasses import replace
 
 import pytest
@@ -33,10 +33,10 @@ def test_the_first_trials_do_not_spend_the_holdouts_dollars(sure_world):
 
 
 def test_calls_with_no_bill_do_not_spend_the_holdouts_dollars(sure_world, search):
-    rng = random.Random(0)
+    attempts = itertools.count(1)
 
     async def flaky(request):
-        if rng.random() < 0.2:
+        if next(attempts) % 5 == 0:
             raise ConnectionError("dropped")
         return await sure_world.transport(request)
 

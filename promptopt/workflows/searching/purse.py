@@ -11,6 +11,8 @@ from promptopt.workflows.searching.allowance import Allowance
 
 MARGIN = 1.3
 """On observed dollars and minutes a call, since the finalist may be wordier than the average."""
+HIDDEN_FAILURES = 4
+"""A margin on the failures seen, most of which are hidden while calls in flight count as made."""
 MOST_KEPT = 0.5
 """Of the dollars and minutes that the audit and the first variants left."""
 
@@ -34,7 +36,8 @@ class Purse:
     """What the present leader's test would need."""
     _seen: set[str] = field(default_factory=set)
     _usd: float = 0.0
-    _attempts_a_call: float = 1.0
+    _failures: float = 0.0
+    """Attempts that were paid for and brought nothing, for each call."""
     _kept: tuple[float, float] = (0.0, 0.0)
     """Dollars and minutes."""
 
@@ -43,14 +46,18 @@ class Purse:
         self._seen.update(charges)
 
     @property
-    def unspent_calls(self) -> int:
+    def _unspent_calls(self) -> int:
         """Of those that the search and the holdout share."""
         return self.allowance.search_calls + self.allowance.holdout.calls - len(self._seen)
+
+    def calls_for_holdout(self) -> int:
+        """Failed and lost calls are paid for too, so the ledger may have fewer left."""
+        return min(self._unspent_calls, int(self._calls_payable(self.ledger.spent())))
 
     def limit_for(self, pairs: int) -> str | None:
         """The limit that this many more pairs might pass."""
         calls = pairs * self.allowance.pair_calls
-        if calls + self.holdout_calls > self.unspent_calls:
+        if calls + self.holdout_calls > self._unspent_calls:
             return "calls"
         kept = self._usd_kept(self.holdout_calls * self._usd_a_call)
         if (
@@ -82,10 +89,8 @@ class Purse:
         spent = self.ledger.spent()
         allowance = self.allowance
         planned = allowance.audit_calls + allowance.writer_calls + pairs_in_flight * allowance.pair_calls
-        # Calls in flight are counted as made, which hides some failures, so those that show count twice.
-        failures = spent.calls / (len(self._seen) + planned + 1) - 1
-        self._attempts_a_call = 1 + min(max(2 * failures, 0), 1)
-        calls = math.ceil(self.holdout_calls * self._attempts_a_call)
+        self._failures = max(spent.calls / (len(self._seen) + planned + 1) - 1, 0)
+        calls = math.ceil(self.holdout_calls * (1 + min(HIDDEN_FAILURES * self._failures, 1)))
         minutes = min(calls * MARGIN * _minutes_an_attempt(spent), MOST_KEPT * self._minutes_to_share)
         self._kept = self._usd_kept(calls * self._usd_an_attempt(spent)), minutes
         self.ledger.keep_back(calls, *self._kept)
@@ -96,9 +101,11 @@ class Purse:
     def pairs_affordable(self) -> int:
         """How many pairs can be begun at once without leaving them all half judged."""
         spent = self.ledger.spent()
-        attempts = self.budget.calls - spent.calls
-        calls = min(attempts / self._attempts_a_call, self._calls_left(spent, 0, 0) / MARGIN)
+        calls = min(self._calls_payable(spent), self._calls_left(spent, 0, 0) / MARGIN)
         return int(calls // self.allowance.pair_calls)
+
+    def _calls_payable(self, spent: Spend) -> float:
+        return (self.budget.calls - spent.calls) / (1 + min(MARGIN * self._failures, 1))
 
     def _calls_left(self, spent: Spend, usd_kept: float, minutes_kept: float) -> float:
         """As far as dollars and minutes go."""

@@ -31,6 +31,7 @@ NOTHING_FOUND = {
     "cheaper": "No variant looked cheaper and no worse, so none was tested on the holdout.",
 }
 _CUT_SHORT = "holdout-tests-cut-short"
+_CONFIRMED_ON = "holdout-pairs-that-confirmed"
 
 
 class Run:
@@ -144,7 +145,7 @@ class Run:
         if self._bench.database.shared:
             url = self._bench.database.url.render_as_string(hide_password=False)
             trials.planner.publish(url, f"{self._folder.path.name}-{self._ending[:8]}")
-        outlook, calls = trials.planner.outlook(final=True), self._purse.unspent_calls
+        outlook, calls = trials.planner.outlook(final=True), self._purse.calls_for_holdout()
         return {
             "choices": trials.planner.finalist(),
             "rounds": self._reviser.rounds,
@@ -157,6 +158,9 @@ class Run:
         if finalist.id == self._baseline.id:
             return Confirmation("keep_baseline", NOTHING_FOUND[space.objective.goal], None, [], [])
         rows = [row.id for row in self._holdout_rows]
+        # A raised budget must not put a confirmed finalist to a larger, and so a second, test.
+        database, in_this_run = self._bench.database, digest(self._bench.ledger.account, finalist.id)
+        pairs = database.get(_CONFIRMED_ON, in_this_run) or pairs
         # The same question, answered from the cache, is not another try.
         judged_by = [self._start.fingerprints.get(name) for name in ("target", "judge", "gates", "objective")]
         uncached = None if isinstance(self._bench.answerer, ModelAnswerer) else self._bench.ledger.account
@@ -164,7 +168,7 @@ class Run:
             finalist.id, self._baseline.id, judged_by, rows, pairs, uncached, self._bench.judge.edition
         )
         # Going on with a test that a budget cut short is another try, or small raises could fish.
-        database, this_try = self._bench.database, digest(self._bench.ledger.account, self._ending)
+        this_try = digest(self._bench.ledger.account, self._ending)
         while database.get(_CUT_SHORT, test) not in (None, this_try):
             test = digest(test)
         use = record_use(database, map(self._task.input_key, self._holdout_rows), test)
@@ -172,6 +176,8 @@ class Run:
         tested = await confirm(score, rows, search_pairs, space, pairs, use=use)
         if tested.holdout and score.cut_short:
             database.put(_CUT_SHORT, test, this_try)
+        if tested.decision == "confirmed":
+            database.put(_CONFIRMED_ON, in_this_run, pairs)
         return tested
 
     def _stored_pairs(self, trials: Trials, tested: Confirmation) -> Iterator[StoredPair]:

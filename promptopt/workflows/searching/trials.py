@@ -159,6 +159,7 @@ class Trials:
         self._purse.charge(scored.charges)
         plan = self._purse.allowance.holdout
         self._purse.holdout_calls = plan.calls_for(self.variants.space, self.planner.outlook())
+        self._purse.keep_back(self._pairs_in_flight)
         self._reviser.notice(scored.comparisons)
         self._missing.update(pair.reason for pair in scored.comparisons if pair.score is None)
         self._both_failed.update(
