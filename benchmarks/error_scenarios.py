@@ -77,6 +77,9 @@ SEARCHES = {
         {"objective": FREE_TO_PAD},
     ),
     "no_change": Scenario("Options change nothing", _NO_CHANGE),
+    "no_change_4000": Scenario(
+        "The same, with 300 rows and 4,000 calls", _NO_CHANGE, {"row_count": 300}, _LARGE
+    ),
     "shorter_worse": Scenario(
         "Options make answers shorter and worse", each_slot(winning(0.49, 0.8), winning(0.47, 0.6))
     ),

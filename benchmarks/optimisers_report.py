@@ -13,6 +13,7 @@ from benchmarks.tasks import REPORTING, WITH_GAIN
 
 PLOT = Path(__file__).parents[1] / "docs" / "images" / "gain-against-calls.png"
 RESAMPLES = 2000
+ROUNDING = 1e-9
 COLOURS = {"TPE": "#d97706", "MIPROv2": "#059669", "GEPA": "#9333ea", "random": "#78716c"}
 BLUE = "#1d4ed8"
 
@@ -27,7 +28,7 @@ class Standing:
         self.runs = {name: run for (of, name), run in runs.items() if of == task}
         peer = next(run for name, run in self.runs.items() if "rows" in name)
         self.budgets, seeds = peer.budgets, len(peer.gains[0])
-        self.has_ratio = task in WITH_GAIN and any("helped" in name for name in self.runs)
+        self.has_ratio = task in WITH_GAIN
         resampled = np.random.default_rng(0).integers(seeds, size=(RESAMPLES, seeds))
         self._seeds = np.vstack([np.arange(seeds), resampled])
 
@@ -52,13 +53,15 @@ class Standing:
         """How many times our calls the best helped peer needs for our gain, read off between budgets."""
         gains, calls = self.headline(name)
         curves = np.maximum.accumulate(self.best("helped"), axis=1)
-        needed = [
-            np.interp(gain, curve, np.log(self.budgets), right=np.inf)
-            for gain, curve in zip(gains, curves, strict=True)
-        ]
+        needed = [self._log_calls_for(gain, curve) for gain, curve in zip(gains, curves, strict=True)]
         ratios = np.exp([needed[0], *np.percentile(needed, [2.5, 97.5], method="nearest")]) / calls
         most = f">{self.budgets[-1] / calls:.1f}"
         return "{} ({} to {})".format(*(f"{ratio:.1f}" if np.isfinite(ratio) else most for ratio in ratios))
+
+    def _log_calls_for(self, gain: float, curve: Floats) -> float:
+        """Where the curve first reaches the gain, even if it then stays level."""
+        end = int(np.searchsorted(curve, gain - ROUNDING)) + 1
+        return float(np.interp(gain - ROUNDING, curve[:end], np.log(self.budgets)[:end], right=np.inf))
 
     def decided(self, decision: str) -> int:
         run = self.runs[WHOLE]
@@ -101,11 +104,10 @@ def tables(standings: list[Standing]) -> Iterator[str]:
         ),
     )
     yield table(
-        ("task", "peer set-ups run", "best peer", "promptopt", "lead", "baseline kept"),
+        ("task", "best peer", "promptopt", "lead", "baseline kept"),
         *(
             (
                 each.task,
-                sum("rows" in name for name in each.runs),
                 f"{peer[0]:.1f}",
                 f"{each.headline(WHOLE)[0][0]:.1f}",
                 with_interval(each.headline(WHOLE)[0] - peer),
