@@ -11,7 +11,7 @@ from promptopt.results import Decision
 from promptopt.spec.space import Space
 from promptopt.stats import doubts
 from promptopt.stats.bounds import Evidence, Rate
-from promptopt.stats.holdout_plan import ALPHA, FULL_ALPHA_PAIRS, margin_for_power, may_cut
+from promptopt.stats.holdout_plan import ALPHA, FULL_ALPHA_PAIRS, alpha_on, margin_for_power, may_cut
 
 EARLY_SHARE = 0.1
 """Of alpha, for all early looks together."""
@@ -69,7 +69,7 @@ class Level(NamedTuple):
 
 def schedule(pairs: int, alpha: float, *, stop_early: bool) -> list[tuple[int, Level]]:
     """How many pairs each look sees, and its share of alpha. The shares add up to alpha at most."""
-    whole = alpha if pairs >= FULL_ALPHA_PAIRS else alpha / 2
+    whole = alpha_on(pairs, alpha)
     halves = (pairs >> step for step in range(MOST_EARLY_LOOKS, 0, -1))
     early = [size for size in halves if stop_early and size >= EARLIEST_LOOK]
     shares = [*((size, EARLY_SHARE / len(early)) for size in early), (pairs, 1 - EARLY_SHARE if early else 1)]

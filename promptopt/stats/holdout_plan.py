@@ -132,6 +132,11 @@ def may_cut(space: Space) -> bool:
     return space.objective.length_control and not space.judge.equal_length
 
 
+def alpha_on(pairs: int, alpha: float) -> float:
+    """The level of a holdout with this many pairs."""
+    return alpha if pairs >= FULL_ALPHA_PAIRS else alpha / 2
+
+
 def margin_for_power(alpha: float) -> float:
     """How many standard errors away an effect must be, to be shown four times in five."""
     return NormalDist().inv_cdf(1 - alpha) + NormalDist().inv_cdf(POWER)
@@ -179,6 +184,6 @@ def _stated_rows(holdout: float, rows: int) -> int:
 
 def _detectable(rows: int, pairs: int) -> float:
     variance = ROW_SHARE_OF_VARIANCE + (1 - ROW_SHARE_OF_VARIANCE) * rows / pairs
+    margin = margin_for_power(alpha_on(pairs, ALPHA))
     # The second term is the imagined lost row that every bound carries.
-    alpha = ALPHA if pairs >= FULL_ALPHA_PAIRS else ALPHA / 2
-    return min(0.5, margin_for_power(alpha) * PAIR_SD * math.sqrt(variance / rows) + 0.5 / rows)
+    return min(0.5, margin * PAIR_SD * math.sqrt(variance / rows) + 0.5 / rows)
