@@ -236,9 +236,9 @@ def test_a_lucky_trial_does_not_outrank_a_well_measured_one():
     assert max(trial.raw_win_rate for trial in trials) == 1 > trials[0].raw_win_rate
 
 
-@pytest.mark.parametrize("effects", [nothing, shorter_is_worse])
-def test_with_nothing_to_find_the_baseline_is_kept_more_often_than_not_and_little_is_lost(effects):
-    worlds = list(map(Family(effects, 4, 4, 200, 0.85), range(20)))
+@pytest.mark.parametrize(("effects", "accuracy"), [(nothing, 0.72), (shorter_is_worse, 0.85)])
+def test_with_nothing_to_find_the_baseline_is_kept_more_often_than_not_and_little_is_lost(effects, accuracy):
+    worlds = list(map(Family(effects, 4, 4, 200, accuracy), range(20)))
     finalists = [Search(world, 700).run(700).planner.finalist() for world in worlds]
     assert finalists.count(None) > len(finalists) / 2
     assert fmean(map(true_gain, worlds, finalists)) > -1
