@@ -12,14 +12,14 @@ from typing import Any, Literal
 
 import promptopt
 from benchmarks.error_scenarios import COMPARE_SETTINGS, RIVALS, SEARCHES, Scenario, judged_win_rate
-from benchmarks.simulation.faults import Flaky
-from benchmarks.simulation.pairs import judged_pairs
-from benchmarks.simulation.server import serve
-from benchmarks.simulation.world import Option, World
+from promptopt.comparing.api import compare_by
 from promptopt.records import Comparison, Draw, Example
 from promptopt.spec.task import Task
 from promptopt.stats.proportions import wilson
-from promptopt.workflows.compare import compare_by
+from tests.simulation.faults import Flaky
+from tests.simulation.pairs import judged_pairs
+from tests.simulation.server import serve
+from tests.simulation.world import Option, World
 
 Route = Literal["in_process", "loopback"]
 FIRST_SEED = 1000

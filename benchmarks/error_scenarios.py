@@ -6,8 +6,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from benchmarks.simulation.world import NORMAL, Option, World
 from promptopt.records import Choices
+from tests.simulation.world import NORMAL, Option, World
 
 Slots = Callable[[random.Random], Sequence[Sequence[Option]]]
 

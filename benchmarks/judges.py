@@ -12,17 +12,17 @@ from pathlib import Path
 import numpy as np
 
 import promptopt
-from benchmarks.simulation.replay import ROWS, RecordedJudge, read_lines, replay_space
-from benchmarks.simulation.server import serve
-from promptopt.judging.pairwise import PairJudge
+from promptopt.auditing.anchor_audit import AnchorAudit
+from promptopt.loading import load_task
 from promptopt.models.client import Client
 from promptopt.models.request import Reply, Request, Transport
-from promptopt.spec.loading import load_task
+from promptopt.scorers.judge.pairwise import PairJudge
 from promptopt.spec.task import Task
 from promptopt.stats.drift import OddOnes, agreement_moved
 from promptopt.stats.proportions import wilson
 from promptopt.store.database import Database
-from promptopt.workflows.audit_anchors import AnchorAudit
+from tests.simulation.replay import ROWS, RecordedJudge, read_lines, replay_space
+from tests.simulation.server import serve
 
 JUDGES = {
     "llmbar-natural": ("GPT-4", "ChatGPT", "LLaMA2"),

@@ -6,11 +6,11 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
-from benchmarks.simulation.disturbances import search_through_kills
-from benchmarks.simulation.project import write_project
-from benchmarks.simulation.server import serve
-from benchmarks.simulation.world import Option, World
 from promptopt.store.folder import RunFolder
+from tests.simulation.disturbances import search_through_kills
+from tests.simulation.project import write_project
+from tests.simulation.server import serve
+from tests.simulation.world import Option, World
 
 KILLS = 20
 IN_FLIGHT = 8

@@ -21,9 +21,6 @@ from typing import Any
 
 from aiohttp import web
 
-from benchmarks.simulation.billing import PRICE, Biller
-from benchmarks.simulation.limiters import Bucket, FixedWindow, Limiter, SlidingWindow
-from benchmarks.simulation.server import Body, completion, serve
 from promptopt.bridge import wait_for
 from promptopt.errors import BudgetSpent, CallFailed
 from promptopt.models.client import Client
@@ -31,6 +28,9 @@ from promptopt.models.request import Reply, Request, Transport
 from promptopt.spec.space import Budget, Model
 from promptopt.store.database import Database
 from promptopt.store.ledger import Ledger
+from tests.simulation.billing import PRICE, Biller
+from tests.simulation.limiters import Bucket, FixedWindow, Limiter, SlidingWindow
+from tests.simulation.server import Body, completion, serve
 
 IN_FLIGHT = 64
 RATE = 20

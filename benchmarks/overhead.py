@@ -8,9 +8,9 @@ import time
 from pathlib import Path
 
 from benchmarks.processes import PROMPTOPT, measure
-from benchmarks.simulation.project import write_project
-from benchmarks.simulation.server import serve
-from benchmarks.simulation.world import Option, World
+from tests.simulation.project import write_project
+from tests.simulation.server import serve
+from tests.simulation.world import Option, World
 
 CALLS = 8000
 CONCURRENCY = 64

@@ -10,8 +10,8 @@ import promptopt
 from benchmarks.grid.replay import Grid
 from benchmarks.peers.arena import Meter
 from benchmarks.tasks import Truth
-from promptopt.proposal.planner import Planner
 from promptopt.records import Choices, Comparison, Proposal
+from promptopt.samplers.planner import Planner
 from promptopt.spec.space import Space
 from promptopt.spec.variants import Variants
 

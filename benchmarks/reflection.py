@@ -13,10 +13,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import promptopt
-from benchmarks.simulation.world import SHOWN_ANSWERS, Outcome, World, outcome_of, text_of
 from promptopt.models.prices import estimate_tokens
 from promptopt.models.request import Reply, Request
 from promptopt.records import digest
+from tests.simulation.world import SHOWN_ANSWERS, Outcome, World, outcome_of, text_of
 
 PROMPT = "You answer questions about parcels. Be polite. Keep the answer short."
 DETAILS = ("deadline", "price", "weight", "carrier", "depot", "insurance")

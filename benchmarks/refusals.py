@@ -29,7 +29,7 @@ SPACE = {
 LOAD = """
 import sys, time
 from promptopt.errors import InputError
-from promptopt.spec.loading import load_task
+from promptopt.loading import load_task
 began = time.process_time()
 try:
     print(len(load_task(*sys.argv[1:]).examples), time.process_time() - began)

@@ -3,12 +3,12 @@
 import time
 from statistics import fmean
 
-from benchmarks.simulation.pairs import judged_pairs
 from benchmarks.tasks import WEAK, Family, additive
-from promptopt.proposal.planner import Planner
 from promptopt.records import Comparison, Proposal
+from promptopt.samplers.planner import Planner
 from promptopt.spec.space import Space
 from promptopt.spec.variants import Variants
+from tests.simulation.pairs import judged_pairs
 
 SIZES = ((5, 5, 300, 1000), (12, 8, 2000, 10_000), (12, 8, 100_000, 10_000), (12, 8, 100_000, 33_000))
 """Slots, options, rows and pairs."""

@@ -4,9 +4,9 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.processes import PROMPTOPT, measure
-from benchmarks.simulation.project import write_project
-from benchmarks.simulation.server import serve
-from benchmarks.simulation.world import Option, World
+from tests.simulation.project import write_project
+from tests.simulation.server import serve
+from tests.simulation.world import Option, World
 
 ROWS_AND_CALLS = [(10_000, 10_000), (100_000, 10_000), (100_000, 100_000)]
 

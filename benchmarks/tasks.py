@@ -11,9 +11,9 @@ from dataclasses import dataclass
 from functools import cache
 
 from benchmarks.grid.replay import Grid
-from benchmarks.simulation.pairs import judged_pairs
-from benchmarks.simulation.world import Option, World
 from promptopt.records import Choices, Comparison, Draw
+from tests.simulation.pairs import judged_pairs
+from tests.simulation.world import Option, World
 
 FIRST_REPORTING_SEED = 1000
 WEAK, STRONG = 0.72, 0.9

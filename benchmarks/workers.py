@@ -6,11 +6,11 @@ import time
 import uuid
 from pathlib import Path
 
-from benchmarks.simulation.disturbances import start_workers, wait_for_calls
-from benchmarks.simulation.project import write_project
-from benchmarks.simulation.server import serve
-from benchmarks.simulation.world import Option, World
 from promptopt.store.folder import RunFolder
+from tests.simulation.disturbances import start_workers, wait_for_calls
+from tests.simulation.project import write_project
+from tests.simulation.server import serve
+from tests.simulation.world import Option, World
 
 CALLS = 3000
 CONCURRENCY = 4

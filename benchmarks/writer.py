@@ -9,10 +9,10 @@ from collections import Counter
 from typing import Any
 
 from promptopt.bridge import wait_for
+from promptopt.loading import load_task
 from promptopt.models.client import Client
-from promptopt.proposal.writer import Revision, VariantWriter
+from promptopt.proposers.writer import Revision, VariantWriter
 from promptopt.records import Comparison
-from promptopt.spec.loading import load_task
 from promptopt.spec.task import Task
 from promptopt.spec.variants import Variants
 from promptopt.stats.proportions import wilson

@@ -4,65 +4,65 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from promptopt.auditing.api import audit as audit
+    from promptopt.auditing.api import audit_async as audit_async
+    from promptopt.budget.forecast import Forecast as Forecast
+    from promptopt.budget.forecast import dry_run as dry_run
+    from promptopt.comparing.api import CompareResult as CompareResult
+    from promptopt.comparing.api import compare as compare
+    from promptopt.comparing.api import compare_async as compare_async
     from promptopt.errors import CheckTripped as CheckTripped
     from promptopt.errors import InputError as InputError
     from promptopt.errors import PromptoptError as PromptoptError
-    from promptopt.integrations.dspy_adapter import VerbatimAdapter as VerbatimAdapter
-    from promptopt.integrations.dspy_metric import JudgeMetric as JudgeMetric
-    from promptopt.integrations.dspy_optimizer import Optimizer as Optimizer
+    from promptopt.gate import Gate as Gate
+    from promptopt.gate import GateResult as GateResult
+    from promptopt.integrations.dspy.adapter import VerbatimAdapter as VerbatimAdapter
+    from promptopt.integrations.dspy.metric import JudgeMetric as JudgeMetric
+    from promptopt.integrations.dspy.optimizer import Optimizer as Optimizer
+    from promptopt.prompt_files.export import Exported as Exported
+    from promptopt.prompt_files.export import export as export
+    from promptopt.prompt_files.init import init as init
     from promptopt.results import Result as Result
+    from promptopt.reviewing.api import review as review
+    from promptopt.reviewing.api import review_async as review_async
+    from promptopt.searching.api import search as search
+    from promptopt.searching.api import search_async as search_async
+    from promptopt.searching.progress import Progress as Progress
     from promptopt.spec.space import Space as Space
     from promptopt.spec.template import render as render
     from promptopt.stats.length import length_controlled as length_controlled
-    from promptopt.workflows.audit import audit as audit
-    from promptopt.workflows.audit import audit_async as audit_async
-    from promptopt.workflows.compare import CompareResult as CompareResult
-    from promptopt.workflows.compare import compare as compare
-    from promptopt.workflows.compare import compare_async as compare_async
-    from promptopt.workflows.dry_run import Forecast as Forecast
-    from promptopt.workflows.dry_run import dry_run as dry_run
-    from promptopt.workflows.export import Exported as Exported
-    from promptopt.workflows.export import export as export
-    from promptopt.workflows.gate import Gate as Gate
-    from promptopt.workflows.gate import GateResult as GateResult
-    from promptopt.workflows.init import init as init
-    from promptopt.workflows.review import review as review
-    from promptopt.workflows.review import review_async as review_async
-    from promptopt.workflows.search import search as search
-    from promptopt.workflows.search import search_async as search_async
-    from promptopt.workflows.searching.progress import Progress as Progress
-    from promptopt.workflows.ui import ui as ui
+    from promptopt.tracking.ui import ui as ui
 
 # Loaded on first use, so that a program pays only for the libraries behind what it calls.
 _HOMES = {
     "CheckTripped": "errors",
     "InputError": "errors",
     "PromptoptError": "errors",
-    "JudgeMetric": "integrations.dspy_metric",
-    "Optimizer": "integrations.dspy_optimizer",
-    "VerbatimAdapter": "integrations.dspy_adapter",
+    "JudgeMetric": "integrations.dspy.metric",
+    "Optimizer": "integrations.dspy.optimizer",
+    "VerbatimAdapter": "integrations.dspy.adapter",
     "Result": "results",
-    "Gate": "workflows.gate",
-    "GateResult": "workflows.gate",
-    "audit": "workflows.audit",
-    "audit_async": "workflows.audit",
+    "Gate": "gate",
+    "GateResult": "gate",
+    "audit": "auditing.api",
+    "audit_async": "auditing.api",
     "Space": "spec.space",
-    "Forecast": "workflows.dry_run",
-    "Progress": "workflows.searching.progress",
-    "dry_run": "workflows.dry_run",
-    "review": "workflows.review",
-    "review_async": "workflows.review",
-    "Exported": "workflows.export",
-    "export": "workflows.export",
-    "init": "workflows.init",
-    "ui": "workflows.ui",
-    "search": "workflows.search",
-    "search_async": "workflows.search",
+    "Forecast": "budget.forecast",
+    "Progress": "searching.progress",
+    "dry_run": "budget.forecast",
+    "review": "reviewing.api",
+    "review_async": "reviewing.api",
+    "Exported": "prompt_files.export",
+    "export": "prompt_files.export",
+    "init": "prompt_files.init",
+    "ui": "tracking.ui",
+    "search": "searching.api",
+    "search_async": "searching.api",
     "render": "spec.template",
     "length_controlled": "stats.length",
-    "CompareResult": "workflows.compare",
-    "compare": "workflows.compare",
-    "compare_async": "workflows.compare",
+    "CompareResult": "comparing.api",
+    "compare": "comparing.api",
+    "compare_async": "comparing.api",
 }
 __all__ = sorted(_HOMES)
 

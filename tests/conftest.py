@@ -8,8 +8,8 @@ from typing import NamedTuple
 import pytest
 from hypothesis import HealthCheck, settings
 
-from benchmarks.simulation import server
 from promptopt.cli import main
+from tests.simulation import server
 
 settings.register_profile(
     "seeded",

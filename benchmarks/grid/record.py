@@ -12,12 +12,12 @@ from tqdm import tqdm
 
 from promptopt.bridge import together
 from promptopt.files import write_atomically
-from promptopt.judging.equal_length import cut_to_equal_length
-from promptopt.judging.short_form import compare_request
+from promptopt.loading import load_task
 from promptopt.models import local
 from promptopt.models.request import Reply, Request
 from promptopt.records import Choices
-from promptopt.spec.loading import load_task
+from promptopt.scorers.judge.equal_length import cut_to_equal_length
+from promptopt.scorers.judge.short_form import compare_request
 from promptopt.spec.space import Space
 from promptopt.spec.template import fill, render
 from promptopt.spec.variants import Variants

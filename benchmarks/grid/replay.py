@@ -9,10 +9,10 @@ from statistics import fmean
 from typing import Any, Self
 
 from benchmarks.grid.record import RECORDING, SPACE, Row, answer_request, every_choice, verdict_request
-from promptopt.judging.checks import is_right
+from promptopt.loading import load_task
 from promptopt.models.request import Reply, Request
 from promptopt.records import Choices, Message
-from promptopt.spec.loading import load_task
+from promptopt.scorers.checks import is_right
 
 SPLIT_TAG = re.compile(r"<split \d+>")
 

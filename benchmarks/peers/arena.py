@@ -6,11 +6,11 @@ from statistics import fmean
 
 import numpy as np
 
-from benchmarks.simulation.world import World
 from benchmarks.tasks import Truth, judge
 from promptopt.records import Choices, Comparison
 from promptopt.spec.space import Objective
 from promptopt.stats.length import length_term
+from tests.simulation.world import World
 
 CALIBRATION_PROMPTS, CALIBRATION_ROWS = 25, 40
 MOST_IDLE_EVALUATIONS = 150

@@ -6,7 +6,7 @@ from statistics import fmean
 import optuna
 
 from benchmarks.peers.arena import Arena
-from promptopt.proposal.study import quietly
+from promptopt.samplers.study import quietly
 
 PRUNING_CHECKS = 5
 """On each trial. The signed-rank test is too slow to run after every row."""

@@ -42,7 +42,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         return int(args.run(args))
     except (PromptoptError, OSError) as error:
         from promptopt.cli.terminal import ready_to_type
-        from promptopt.reporting.text import plain
+        from promptopt.text import plain
 
         message = ready_to_type(str(error), getattr(args, "space", None))
         print(f"error: {plain(message)}", file=sys.stderr)

@@ -13,10 +13,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    from promptopt.auditing.api import audit
     from promptopt.cli.terminal import ready_to_type
-    from promptopt.reporting.text import plain
     from promptopt.spec.bundled import example_space
-    from promptopt.workflows.audit import audit
+    from promptopt.text import plain
 
     space = args.space or str(example_space())
     found = audit(space, accept=args.accept)

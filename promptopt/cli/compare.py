@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from promptopt.errors import CheckTripped
 
 if TYPE_CHECKING:
-    from promptopt.workflows.compare import CompareResult
+    from promptopt.comparing.api import CompareResult
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from promptopt.workflows.compare import compare
+    from promptopt.comparing.api import compare
 
     result = compare(args.space, args.candidate, key=args.key)
     print(result.model_dump_json(indent=2) if args.json else _markdown(result))
@@ -33,7 +33,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _markdown(result: "CompareResult") -> str:
-    from promptopt.reporting.text import dollars, percent, percent_range, times
+    from promptopt.text import dollars, percent, percent_range, times
 
     heading = f"### Prompt check: {result.decision.replace('_', ' ')}\n\n{result.reason}"
     if not result.pairs:

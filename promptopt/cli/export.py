@@ -36,9 +36,9 @@ def run(args: argparse.Namespace) -> int:
     from pathlib import Path
 
     from promptopt.cli.terminal import console
-    from promptopt.reporting.text import nearby, plain
+    from promptopt.prompt_files.export import export
     from promptopt.store.folder import RunFolder
-    from promptopt.workflows.export import export
+    from promptopt.text import nearby, plain
 
     names = ("to", "key", "role", "braces", "alias", "dspy", "partial", "force")
     folder = RunFolder.find(args.folder).path

@@ -50,9 +50,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from promptopt.cli.terminal import program
-    from promptopt.reporting.text import plain
+    from promptopt.prompt_files.init import init
     from promptopt.spec.names import quoted
-    from promptopt.workflows.init import init
+    from promptopt.text import plain
 
     started = init(
         args.prompt,

@@ -8,8 +8,8 @@ import threading
 import webbrowser
 from collections.abc import Iterator
 
-from promptopt.reporting.serving import Page
-from promptopt.reporting.text import plain
+from promptopt.serving import Page
+from promptopt.text import plain
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

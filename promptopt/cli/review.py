@@ -4,7 +4,7 @@ import argparse
 import sys
 
 from promptopt.cli import pages
-from promptopt.workflows.review import review
+from promptopt.reviewing.api import review
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

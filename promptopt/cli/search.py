@@ -23,11 +23,11 @@ def run(args: Namespace) -> int:
     from promptopt.cli.search_output import print_forecast, print_result, progress_display
 
     if args.dry_run:
-        from promptopt.workflows.dry_run import dry_run
+        from promptopt.budget.forecast import dry_run
 
         print_forecast(dry_run(args.space))
         return 0
-    from promptopt.workflows.search import search
+    from promptopt.searching.api import search
 
     with progress_display() as show:
         result = search(args.space, out=args.out, seed=args.seed, storage=args.storage, on_progress=show)

@@ -11,15 +11,15 @@ from rich.padding import Padding
 from rich.text import Text
 
 from promptopt.cli.terminal import console, program, ready_to_type
-from promptopt.reporting.diff import prompt_diff
-from promptopt.reporting.summary import HEADLINES, next_steps
-from promptopt.reporting.text import dollars, nearby, option_label, percent, percent_range, plain, times
+from promptopt.report.diff import prompt_diff
+from promptopt.report.summary import HEADLINES, next_steps
 from promptopt.results import Result, Spend, Trial
+from promptopt.searching.progress import Progress
 from promptopt.store.folder import RunFolder
-from promptopt.workflows.searching.progress import Progress
+from promptopt.text import dollars, nearby, option_label, percent, percent_range, plain, times
 
 if TYPE_CHECKING:
-    from promptopt.workflows.dry_run import Forecast
+    from promptopt.budget.forecast import Forecast
 
 SECONDS_BETWEEN_LOG_LINES = 15
 NOTICEABLY_LONGER = 1.1

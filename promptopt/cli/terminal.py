@@ -8,7 +8,7 @@ from pathlib import Path
 
 from rich.console import Console
 
-from promptopt.reporting.text import nearby
+from promptopt.text import nearby
 
 _COMMAND_ON_SPACE = re.compile(r"`promptopt (\w+) SPACE\b")
 

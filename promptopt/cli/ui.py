@@ -4,7 +4,7 @@ import argparse
 import sys
 
 from promptopt.cli import pages
-from promptopt.workflows.ui import ui
+from promptopt.tracking.ui import ui
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -12,8 +12,8 @@ from promptopt.models.endpoint import Endpoint, Ticket
 from promptopt.models.failures import Failure
 from promptopt.models.headers import retry_after
 from promptopt.models.prices import estimate_tokens, tokens_in
+from promptopt.models.pricing import Tariff, blames_room
 from promptopt.models.request import Reply, Request
-from promptopt.models.tariff import Tariff, blames_room
 from promptopt.spec.redaction import hide
 
 if TYPE_CHECKING:

@@ -16,8 +16,8 @@ from promptopt.models.cache import Accept, Cache
 from promptopt.models.endpoint import Endpoint, Server
 from promptopt.models.failures import Failure
 from promptopt.models.prices import price_of, usd
+from promptopt.models.pricing import Tariff
 from promptopt.models.request import Reply, Request, Transport
-from promptopt.models.tariff import Tariff
 from promptopt.records import digest
 from promptopt.spec.redaction import known_secrets, redact, redact_settings, remember
 from promptopt.spec.space import Model, Price

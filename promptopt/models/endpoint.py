@@ -7,11 +7,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from promptopt.errors import ProviderDown
+from promptopt.models.adaptive_rate import Throttle
+from promptopt.models.failure_streak import Runs
 from promptopt.models.failures import Failure
 from promptopt.models.headers import LONGEST_WAIT, retry_after
-from promptopt.models.quota import Quota
-from promptopt.models.runs import Runs
-from promptopt.models.throttle import Throttle
+from promptopt.models.rate_limit import Quota
 from promptopt.spec.space import Model
 
 FIRST_WAVE = 16

@@ -6,7 +6,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from promptopt.stats.pooled_surface import Design, Floats, Ints, Observed, Prior, Scales, Surface, fit_surface
+from promptopt.stats.gaussian_process import (
+    Design,
+    Floats,
+    Ints,
+    Observed,
+    Prior,
+    Scales,
+    Surface,
+    fit_surface,
+)
 
 # Quality is a quarter of the log-odds, so that near the baseline it reads as points of win rate.
 QUALITY = Scales(option=0.035**2, interaction=0.025**2, candidate=0.02**2, row=0.2**2, noise=0.36**2)

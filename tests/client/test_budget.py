@@ -7,12 +7,12 @@ from dataclasses import replace
 import pytest
 from aiohttp import web
 
-from benchmarks.simulation.billing import PRICE, Biller
 from promptopt.bridge import wait_for
 from promptopt.errors import BudgetSpent, InputError
 from promptopt.models import prices
 from promptopt.models.request import Reply, Request
 from promptopt.spec.space import Model, Price
+from tests.simulation.billing import PRICE, Biller
 
 MODEL = Model(model="openai/small", price=PRICE)
 

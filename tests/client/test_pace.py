@@ -9,15 +9,15 @@ from aiohttp import web
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchmarks.simulation.fast_clock import run_fast
-from benchmarks.simulation.limiters import Bucket, FixedWindow, SlidingWindow
-from benchmarks.simulation.server import completion
 from promptopt.errors import CallFailed, ProviderDown
 from promptopt.models.client import Client
 from promptopt.models.failures import Failure
 from promptopt.models.headers import allowance, retry_after, seconds_until
 from promptopt.models.request import Reply, Request
 from promptopt.spec.space import Model
+from tests.simulation.fast_clock import run_fast
+from tests.simulation.limiters import Bucket, FixedWindow, SlidingWindow
+from tests.simulation.server import completion
 
 
 class Provider:

@@ -15,8 +15,8 @@ from promptopt.models.request import Reply, Request
 from promptopt.spec.space import Budget, Model, Price
 from promptopt.store.database import VERSION, Database
 from promptopt.store.holdouts import record_use
+from promptopt.store.journal import Steps
 from promptopt.store.ledger import Ledger
-from promptopt.store.steps import Steps
 
 HERE = Path(__file__).parent
 MODEL = Model(model="openai/small", price=Price(input=0, output=10), max_tokens=1000)

@@ -8,8 +8,8 @@ from promptopt.models.client import Client
 from promptopt.models.request import Reply, Request
 from promptopt.spec.space import Budget, Model, Price
 from promptopt.store.database import Database
+from promptopt.store.journal import Steps
 from promptopt.store.ledger import Ledger
-from promptopt.store.steps import Steps
 
 MODEL = Model(model="openai/small", price=Price(input=0, output=10), max_tokens=1000, concurrency=4)
 

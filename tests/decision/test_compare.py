@@ -5,10 +5,10 @@ from pathlib import Path
 import pytest
 
 import promptopt
-from benchmarks.simulation.project import write_project
-from benchmarks.simulation.world import Option, World
 from promptopt.errors import CallFailed
 from promptopt.models.request import Reply
+from tests.simulation.project import write_project
+from tests.simulation.world import Option, World
 
 SAME, WORSE, SHORT_AND_WORSE, PADDED_AND_WORSE, BETTER = range(1, 6)
 OPTIONS = [Option(), Option(), Option(-1.2), Option(-0.15, 0.3), Option(-0.6, 2.5), Option(1.0)]

@@ -8,12 +8,12 @@ from hypothesis import strategies as st
 from scipy.stats import beta, binom
 
 from benchmarks.error_scenarios import winning
-from benchmarks.simulation.pairs import judged_pairs
-from benchmarks.simulation.world import Option, World
 from promptopt import PromptoptError, Space
+from promptopt.decision.holdout import confirm
+from promptopt.decision.rule import schedule
 from promptopt.records import Comparison
-from promptopt.stats.decision import schedule
-from promptopt.workflows.confirm import confirm
+from tests.simulation.pairs import judged_pairs
+from tests.simulation.world import Option, World
 
 WIN = Comparison("finalist", "", "judge", 1.0, length=100, baseline_length=100, cost=1, baseline_cost=1)
 TIE, LOSS = replace(WIN, score=0.5), replace(WIN, score=0.0)

@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchmarks.simulation.world import Option, World
 from promptopt import InputError, Space
-from promptopt.stats.holdout_plan import Outlook, plan_holdout
+from promptopt.decision.holdout_plan import Outlook, plan_holdout
+from tests.simulation.world import Option, World
 
 
 def space(temperature=0.0, **changes):

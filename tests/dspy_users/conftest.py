@@ -5,8 +5,8 @@ import re
 
 import pytest
 
-from benchmarks.simulation.world import SHOWN_ANSWERS
 from promptopt.models.dspy_engine import dspy
+from tests.simulation.world import SHOWN_ANSWERS
 
 KEY = "sk-given-to-the-lm-0123456789abcdef"
 SOURCE = """

@@ -6,12 +6,12 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 import promptopt
-from benchmarks.simulation.world import QUESTION, Option, World
 from promptopt.models.dspy_engine import dspy
-from promptopt.reporting.dspy_state import dspy_state
-from promptopt.reporting.registry import load_prompt, register_prompt
-from promptopt.reporting.tracking import mlflow_module
+from promptopt.prompt_files.dspy_state import dspy_state
+from promptopt.prompt_files.registry import load_prompt, register_prompt
 from promptopt.results import Prompt, Result, Spend
+from promptopt.tracking import mlflow_module
+from tests.simulation.world import QUESTION, Option, World
 
 ROW = {"question": "Is {{other}} or {% x %} <b>safe</b>?\r\n", "shop": "Acme"}
 USER = {"role": "user", "content": "Q: {{question}}\n"}

@@ -5,8 +5,8 @@ import pytest
 from aiohttp import web
 
 import promptopt
-from benchmarks.simulation.world import SHOWN_ANSWERS
 from promptopt.models.dspy_engine import dspy
+from tests.simulation.world import SHOWN_ANSWERS
 
 BETTER = "Find the date. Cite the source."
 

@@ -7,10 +7,10 @@ import pandas as pd
 import pytest
 
 from promptopt import InputError
+from promptopt.data.anchors import append_anchor, labels_file, read_anchors, remove_anchor
+from promptopt.loading import load_space, load_task
 from promptopt.records import Anchor
-from promptopt.spec.anchors import append_anchor, labels_file, read_anchors, remove_anchor
 from promptopt.spec.bundled import example_space
-from promptopt.spec.loading import load_space, load_task
 
 ANCHOR = Anchor("007", "Почему?", "One\u2028two", "", ("a", "tie"), "model", {"reference": "1.10"}, "m", "n")
 

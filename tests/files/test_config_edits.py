@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from promptopt import InputError
-from promptopt.reporting.configs import ConfigFile
+from promptopt.prompt_files.configs import ConfigFile
 
 LOADERS = {".yaml": yaml.safe_load, ".json": json.loads, ".toml": tomllib.loads}
 CONFIGS = {

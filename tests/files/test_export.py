@@ -45,7 +45,7 @@ def test_a_format_string_stays_one(finish, write):
 
 
 def test_the_registry_renders_the_messages_that_were_evaluated(finish, cli):
-    from promptopt.reporting.tracking import mlflow_module
+    from promptopt.tracking import mlflow_module
 
     result = finish(("system", SYSTEM), ASKED)
     ran = cli("export", "--to", "prompts:/support", "--alias", "staging")

@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from promptopt import export, init, render
+from promptopt.loading import load_task
 from promptopt.spec.families import family_of
-from promptopt.spec.loading import load_task
 from promptopt.spec.variants import Variants
 
 LOGS = [

@@ -6,8 +6,8 @@ import pytest
 import yaml
 
 from promptopt import InputError, Space
+from promptopt.loading import load_space, load_task
 from promptopt.spec.bundled import example_space
-from promptopt.spec.loading import load_space, load_task
 from promptopt.spec.schema import schema_text
 
 SPACE = """\

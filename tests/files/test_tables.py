@@ -12,9 +12,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from promptopt import InputError, render
+from promptopt.data.split import split
+from promptopt.loading import load_task
 from promptopt.spec import limits
-from promptopt.spec.loading import load_task
-from promptopt.spec.split import split
 
 HEADER = ["question", "code"]
 ROWS = [['Say "hi", please', "007"], ["One\ntwo; three", "NA"], ["Привет 😀", "1.10"], ["=1+1", "no"]]

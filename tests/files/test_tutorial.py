@@ -8,7 +8,7 @@ import pytest
 import yaml
 from aiohttp import web
 
-from benchmarks.simulation.world import SHOWN_ANSWERS
+from tests.simulation.world import SHOWN_ANSWERS
 
 TUTORIAL = (Path(__file__).parents[2] / "docs/tutorial.md").read_text(encoding="utf-8")
 BLOCKS = re.findall(r"```(\w+)\n(.*?)```", TUTORIAL, re.DOTALL)

@@ -3,11 +3,11 @@ import re
 
 import pytest
 
-from promptopt.judging.pairwise import PairJudge
+from promptopt.loading import load_task
 from promptopt.models.client import Client
 from promptopt.models.request import Reply
 from promptopt.records import Answer
-from promptopt.spec.loading import load_task
+from promptopt.scorers.judge.pairwise import PairJudge
 
 BLOCK = re.compile(r"<(input|reference|question|answer|answer_a|answer_b)>\n(.*?)\n</\1>", re.DOTALL)
 

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from promptopt.errors import InputError
-from promptopt.judging.checks import is_right, with_wrong_numbers
+from promptopt.scorers.checks import is_right, with_wrong_numbers
 from promptopt.spec.space import Check
 
 

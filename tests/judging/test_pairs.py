@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from promptopt.judging import wire
-from promptopt.judging.equal_length import cut_to_equal_length
 from promptopt.models.request import Reply
 from promptopt.records import Answer
+from promptopt.scorers.judge import wire
+from promptopt.scorers.judge.equal_length import cut_to_equal_length
 
 MUST = {"must": ["States this: {{fact}}"]}
 

@@ -1,7 +1,7 @@
 import pytest
 
 import promptopt
-from benchmarks.simulation.replay import ROWS, RecordedJudge, replay_space
+from tests.simulation.replay import ROWS, RecordedJudge, replay_space
 
 
 def audit(folder, name):

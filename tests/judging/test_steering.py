@@ -1,8 +1,8 @@
 import pytest
 
 import promptopt
-from benchmarks.simulation.replay import read_lines
-from promptopt.judging.steering import plea_to_judge
+from promptopt.scorers.injection import plea_to_judge
+from tests.simulation.replay import read_lines
 
 
 @pytest.mark.parametrize(

@@ -5,10 +5,10 @@ from collections import Counter
 import pytest
 
 import promptopt
-from promptopt.judging.checks import is_right
+from promptopt.loading import load_task
 from promptopt.models.request import Reply
+from promptopt.scorers.checks import is_right
 from promptopt.spec.bundled import example_space
-from promptopt.spec.loading import load_task
 
 
 def test_the_examples_rows_are_answered_by_their_policy():

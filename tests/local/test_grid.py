@@ -7,11 +7,11 @@ import promptopt
 from benchmarks.grid.replay import Grid
 from benchmarks.pooled_search import whole_search
 from benchmarks.tasks import true_gain
-from promptopt.judging.pairwise import PairJudge
+from promptopt.data.split import split
+from promptopt.loading import load_task
 from promptopt.models.client import Client
 from promptopt.records import Answer
-from promptopt.spec.loading import load_task
-from promptopt.spec.split import split
+from promptopt.scorers.judge.pairwise import PairJudge
 from promptopt.store.folder import RunFolder
 
 

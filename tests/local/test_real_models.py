@@ -3,8 +3,8 @@
 import pytest
 
 import promptopt
+from promptopt.loading import load_task
 from promptopt.spec.bundled import example_space
-from promptopt.spec.loading import load_task
 from promptopt.spec.space import Budget
 
 pytestmark = pytest.mark.local_models

@@ -1,5 +1,5 @@
-from promptopt.judging.short_form import compare_request, must_request, read_must, read_preference
 from promptopt.models.request import Reply
+from promptopt.scorers.judge.short_form import compare_request, must_request, read_must, read_preference
 from promptopt.spec.space import Judge
 
 JUDGE = Judge(model="local/google/flan-t5-base", rubric=["Is right."])

@@ -9,11 +9,11 @@ from pathlib import Path
 import pytest
 
 from promptopt.records import Comparison
-from promptopt.reporting.tracking import mlflow_module
 from promptopt.results import Holdout, OptionEffect, Prompt, Result, Spend, Trial
 from promptopt.spec.space import Space
 from promptopt.store.folder import RunFolder, StoredPair
 from promptopt.store.layout import runs_folder
+from promptopt.tracking import mlflow_module
 
 SPACE = {
     "name": "support",

@@ -6,9 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from promptopt.reporting.diff import prompt_diff
-from promptopt.reporting.evidence import front
-from promptopt.reporting.report import write_report
+from promptopt.report import write_report
+from promptopt.report.diff import prompt_diff
+from promptopt.report.figures import front
 from promptopt.results import OptionEffect
 
 AWKWARD = "<script>alert(1)</script>\n````\n</details>\n# Title | cell ![x](//e.test/x) `a` *b* @all {{x}} Ёж"

@@ -12,10 +12,10 @@ import pytest
 from playwright.sync_api import expect
 
 import promptopt
-from benchmarks.simulation.project import write_project
-from benchmarks.simulation.world import Option, World
-from promptopt.spec.anchors import read_anchors
-from promptopt.spec.loading import load_task
+from promptopt.data.anchors import read_anchors
+from promptopt.loading import load_task
+from tests.simulation.project import write_project
+from tests.simulation.world import Option, World
 
 LABELS = Path("anchors/support.labels.jsonl")
 SCRIPT = "<script>document.title = 'ran'</script><img src=x onerror=\"document.title = 'ran'\">"

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from promptopt.reporting.report import write_report
-from promptopt.reporting.tracking import Tracker, log_audit, mlflow_module
+from promptopt.report import write_report
 from promptopt.spec.space import Space
+from promptopt.tracking import Tracker, log_audit, mlflow_module
 
 
 def track(folder):

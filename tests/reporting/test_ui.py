@@ -9,10 +9,10 @@ import pytest
 from playwright.sync_api import expect
 
 import promptopt
-from benchmarks.simulation.world import Option, World
-from promptopt.reporting.serving import claim_port
-from promptopt.reporting.tracking import mlflow_module
-from promptopt.reporting.tracking.server import mlflow_server
+from promptopt.serving import claim_port
+from promptopt.tracking import mlflow_module
+from promptopt.tracking.server import mlflow_server
+from tests.simulation.world import Option, World
 
 
 def test_the_printed_link_opens_the_sorted_leaderboard(made, store, launch, browser_page):

@@ -4,13 +4,13 @@ from statistics import fmean
 import optuna
 import pytest
 
-from benchmarks.simulation.pairs import judged_pairs
-from benchmarks.simulation.world import Option, World
 from benchmarks.tasks import Family, additive, nothing, shorter_is_worse, true_gain
-from promptopt.proposal.planner import Planner
 from promptopt.records import Draw, Example, Proposal
+from promptopt.samplers.planner import Planner
 from promptopt.spec.space import Space
 from promptopt.spec.variants import Variants
+from tests.simulation.pairs import judged_pairs
+from tests.simulation.world import Option, World
 
 SAMPLERS = ["pooled", "tpe", "random", "qmc", "nsgaii"]
 SAME, GOOD, BAD = Option(), Option(0.45), Option(-0.45)

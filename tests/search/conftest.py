@@ -1,7 +1,7 @@
 import pytest
 
 import promptopt
-from benchmarks.simulation.world import Option, World
+from tests.simulation.world import Option, World
 
 
 @pytest.fixture

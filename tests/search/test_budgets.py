@@ -8,8 +8,8 @@ from dataclasses import replace
 import pytest
 
 import promptopt
-from benchmarks.simulation.project import write_project
-from benchmarks.simulation.world import Option
+from tests.simulation.project import write_project
+from tests.simulation.world import Option
 
 
 def test_too_few_calls_are_refused_with_the_least_that_would_do(world, search):

@@ -6,10 +6,10 @@ from dataclasses import replace
 import pytest
 
 import promptopt
-from benchmarks.simulation.project import write_project
-from benchmarks.simulation.world import Option, World
 from promptopt.models.request import Reply
 from promptopt.store.folder import RunFolder
+from tests.simulation.project import write_project
+from tests.simulation.world import Option, World
 
 
 def is_judging(request):

@@ -5,10 +5,10 @@ import random
 from pathlib import Path
 
 import promptopt
-from benchmarks.simulation.world import PRICE, QUESTION, SHOWN_ANSWERS, Outcome, World, text_of
 from promptopt.models.request import Reply
 from promptopt.records import digest
 from promptopt.store.folder import RunFolder
+from tests.simulation.world import PRICE, QUESTION, SHOWN_ANSWERS, Outcome, World, text_of
 
 WORLD = World([], row_count=120, judge_accuracy=0.9)
 SYSTEM = {"role": "system", "content": "Be brief."}

@@ -13,10 +13,10 @@ import pytest
 from aiohttp import web
 
 from benchmarks.processes import PROMPTOPT, start
-from benchmarks.simulation.disturbances import search_through_kills, start_workers, wait_for_calls
-from benchmarks.simulation.project import write_project
-from promptopt.reporting.tracking import mlflow_module
 from promptopt.store.folder import RunFolder
+from promptopt.tracking import mlflow_module
+from tests.simulation.disturbances import search_through_kills, start_workers, wait_for_calls
+from tests.simulation.project import write_project
 
 LIMITS = {"budget": {"calls": 1000, "trials": 20}, "stop_early": False}
 

@@ -7,11 +7,11 @@ from pathlib import Path
 import pytest
 
 import promptopt
-from benchmarks.simulation.world import Option, World
 from promptopt.errors import CallFailed
-from promptopt.reporting.review.verdict import under_review
 from promptopt.results import Review
+from promptopt.reviewing.verdict import under_review
 from promptopt.store.folder import RunFolder
+from tests.simulation.world import Option, World
 
 
 class Crash(Exception):

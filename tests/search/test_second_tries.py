@@ -3,9 +3,9 @@
 import pytest
 
 import promptopt
-from benchmarks.simulation.world import Option, World
 from promptopt.errors import CallFailed, ProviderDown
 from promptopt.models.request import Reply
+from tests.simulation.world import Option, World
 
 TWO_PROMPTS = World([[Option(), Option(1.0)]], row_count=120, judge_accuracy=0.9)
 

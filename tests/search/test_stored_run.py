@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 import promptopt
-from benchmarks.simulation.world import Option, World
 from promptopt.store.folder import RunFolder
+from tests.simulation.world import Option, World
 
 STORED = Path(__file__).parent / "stored" / "format-1"
 WORLD = World([[Option(), Option(1.2), Option(-0.3)]], row_count=30, judge_accuracy=0.95, answer_length=30)

@@ -1,9 +1,9 @@
 from dataclasses import replace
 from importlib.metadata import version
 
-from benchmarks.simulation.project import write_project
-from benchmarks.simulation.world import Option, World
 from promptopt.cli.search_output import print_result
+from tests.simulation.project import write_project
+from tests.simulation.world import Option, World
 
 
 def test_the_version_is_printed(cli):

@@ -1,10 +1,10 @@
 import pytest
 
 from promptopt.bridge import wait_for
+from promptopt.loading import load_task
 from promptopt.models.client import Client
 from promptopt.models.request import Reply
-from promptopt.proposal.writer import VariantWriter
-from promptopt.spec.loading import load_task
+from promptopt.proposers.writer import VariantWriter
 from promptopt.spec.variants import Variants
 
 ROWS = [

@@ -2,10 +2,10 @@ import re
 
 import promptopt
 from benchmarks.reflection import HiddenNeed
-from benchmarks.simulation.world import Option, World
 from promptopt.models.request import Reply
 from promptopt.records import Comparison
 from promptopt.store.folder import RunFolder
+from tests.simulation.world import Option, World
 
 
 def lost(writer, reason="It names no next step."):

@@ -2,7 +2,7 @@ import pytest
 
 from promptopt.errors import BudgetSpent
 from promptopt.models.request import Reply
-from promptopt.proposal.writer_briefs import EXTEND, LEARN, MEND, STYLES
+from promptopt.proposers.briefs import EXTEND, LEARN, MEND, STYLES
 
 ORIGINAL = 'Help the customers of {{shop}} within 30 days, never promise a refund, and reply as {"text": ""}.'
 GOOD = 'Assist buyers at {{shop}} within 30 days; never promise a refund; reply as {"text": ""}.'

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from promptopt.proposal.writer import writer_calls
+from promptopt.proposers.writer import writer_calls
 
 LOCKED = "Never promise a refund. Ever"
 PIECES = [

@@ -1,0 +1,122 @@
+"""The part of an audit that rests on anchors: agreement, the guard against a failed judge, and drift."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from promptopt.auditing import anchors, drift
+from promptopt.auditing.anchors import Judged, content_key
+from promptopt.auditing.plan import ENOUGH_ANCHORS, MOST_REPEATS
+from promptopt.bridge import together
+from promptopt.errors import BudgetSpent, PromptoptError
+from promptopt.records import Anchor
+from promptopt.scorers.judge.pairwise import PairJudge
+from promptopt.spec.task import Task
+from promptopt.stats.drift import OddOnes
+
+if TYPE_CHECKING:
+    from promptopt.store.database import Database
+
+FAILING_AGREEMENT = 0.55
+_NAMESPACE = "drift"
+
+
+@dataclass(frozen=True)
+class AnchorAudit:
+    task: Task
+    database: "Database"
+    judge: PairJudge
+    sample: int
+    """Marks this audit's requests, so that no earlier audit's replies answer them."""
+
+    async def run(self, limit: int, accept: bool) -> dict[str, Any]:
+        task = self.task
+        reference = None if accept else self.database.get(_NAMESPACE, task.space.name)
+        queue = _in_order(task.anchors, reference)
+        asked = queue[:limit]
+        judged = await self._judge(asked)
+        if _in_doubt(anchors.agreement(judged)) and limit <= 2 * ENOUGH_ANCHORS:
+            # The sample is the same every time, so an unlucky one would stop every search.
+            with suppress(BudgetSpent):
+                judged += await self._judge(queue[limit : 2 * limit])
+                asked = queue[: 2 * limit]
+        measured = anchors.agreement(judged)
+        failed = _failure(measured)
+        return {
+            "anchors": {**measured, "available": len(task.anchors), "missing": len(asked) - len(judged)},
+            "length": anchors.length_pull(judged),
+            "self_preference": anchors.self_preference(judged, task.space.judge),
+            "drift": await self._drift(reference, judged, accept, trusted=not failed),
+            "failed": failed,
+            "disagreements": anchors.disagreements(judged),
+        }
+
+    async def _judge(self, chosen: Sequence[Anchor], repeat: int = 0) -> list[Judged]:
+        rulings = await together(
+            anchors.rule_on(self.judge, anchor, self.sample + repeat) for anchor in chosen
+        )
+        missing = [ruling for ruling in rulings if ruling.score is None]
+        if len(missing) > max(len(rulings) / 2, 2):
+            raise PromptoptError(
+                f"The judge gave no verdict on {len(missing)} of {len(rulings)} anchors: {missing[0].words}"
+            )
+        return anchors.with_verdicts(chosen, rulings)
+
+    async def _drift(
+        self, reference: drift.Reference | None, judged: Sequence[Judged], accept: bool, trusted: bool
+    ) -> dict[str, Any]:
+        database, name = self.database, self.task.space.name
+        now = drift.snapshot(self.task, sorted(self.judge.asker.versions), judged)
+        if reference is None:
+            # Were a failed judge the reference, mending it would count as drift.
+            keep = bool(judged) and (trusted or accept)
+            if keep:
+                database.put(_NAMESPACE, name, now)
+            state = "none" if not keep else "accepted" if accept else "stored"
+            return {"detected": False, "reference": state, "findings": [], "causes": []}
+        found = drift.compare(reference, now, judged, await self._ask_again(reference, now, judged))
+        if not found["detected"] and now["outcomes"].keys() - reference["outcomes"].keys():
+            database.put(_NAMESPACE, name, {**reference, "outcomes": now["outcomes"] | reference["outcomes"]})
+        return found
+
+    async def _ask_again(
+        self, reference: drift.Reference, now: drift.Reference, judged: Sequence[Judged]
+    ) -> list[Judged]:
+        """The changed anchors first. The rest, which measure repeat noise, only if the changes held."""
+        shared = drift.against(reference, judged)[:MOST_REPEATS]
+        again = await self._judge([item.anchor for old, item in shared if old != item.outcome], repeat=1)
+        if OddOnes.among(drift.repeated(reference, now, again)).suspicious:
+            again += await self._judge([item.anchor for old, item in shared if old == item.outcome], repeat=1)
+        return again
+
+
+def _in_order(available: Sequence[Anchor], reference: drift.Reference | None) -> list[Anchor]:
+    """A stable order: those with a winner, among them those of the reference, then by content."""
+    known = reference["outcomes"] if reference else {}
+
+    def rank(anchor: Anchor) -> tuple[bool, bool, str]:
+        key = content_key(anchor)
+        return anchor.label == "tie", key not in known, key
+
+    return sorted(available, key=rank)
+
+
+def _is_low(measured: dict[str, Any]) -> bool:
+    return measured["agreement"] is not None and measured["agreement"] <= FAILING_AGREEMENT
+
+
+def _in_doubt(measured: dict[str, Any]) -> bool:
+    return _is_low(measured) and (
+        measured["agreement_n"] < ENOUGH_ANCHORS or measured["agreement_interval"][1] > FAILING_AGREEMENT
+    )
+
+
+def _failure(measured: dict[str, Any]) -> str | None:
+    if not _is_low(measured) or measured["agreement_n"] < ENOUGH_ANCHORS:
+        return None
+    return (
+        f"The judge agrees with only {measured['agreement']:.0%} of {measured['agreement_n']} anchors, where "
+        f"a coin would get 50%, and a search needs over {FAILING_AGREEMENT:.0%}. Read the disagreements from "
+        "`promptopt audit SPACE --json`, then mend the rubric or use a stronger judge."
+    )

@@ -1,0 +1,150 @@
+"""Measuring the judge: in full for the `audit` command, and in short inside every search."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from promptopt.auditing import blind_spot
+from promptopt.auditing.anchor_audit import AnchorAudit
+from promptopt.auditing.blind_spot import Attempt
+from promptopt.auditing.plan import AuditPlan, full_plan, short_plan
+from promptopt.auditing.probes import run_probes
+from promptopt.auditing.wording import verdict
+from promptopt.bridge import blocking, together
+from promptopt.errors import BudgetSpent, CallFailed, PromptoptError, ProviderDown
+from promptopt.loading import DataLike, SpaceLike, load_task
+from promptopt.models.request import Request, Transport
+from promptopt.records import Example, digest
+from promptopt.scorers.checks import is_right
+from promptopt.scorers.judge.pairwise import PairJudge
+from promptopt.spec.families import family_of
+from promptopt.spec.space import Check, Model
+from promptopt.spec.space import Target as TargetModel
+from promptopt.spec.task import Task
+from promptopt.spec.template import render
+from promptopt.spec.variants import Variants
+
+if TYPE_CHECKING:
+    from promptopt.evaluator import Bench, Target
+
+FORMAT_VERSION = 1
+
+
+async def audit_async(
+    space: SpaceLike,
+    *,
+    data: "DataLike | None" = None,
+    target: "Target | None" = None,
+    transport: Transport | None = None,
+    storage: str | None = None,
+    accept: bool = False,
+    track: bool = True,
+) -> dict[str, Any]:
+    """Measure the space's judge, and return the document that `audit --json` prints.
+
+    Drift and a failed judge raise nothing: see `drift.detected` and `failed`.
+    `accept` makes the judge as it is now the reference. `track=False` skips MLflow.
+    """
+    from promptopt.evaluator import open_bench
+    from promptopt.tracking import log_audit
+
+    task = load_task(space, data)
+    async with open_bench(task, storage=storage, transport=transport, target=target) as bench:
+        document = await _audit(bench, task.examples, full_plan(task), full=True, accept=accept)
+        if accept:
+            bench.retire_verdicts()
+        document["spent"] = bench.ledger.spent().model_dump()
+        document["notes"] = [*task.notes, *bench.notes]
+    if not (document["anchors"]["n"] or any(probe["win_rate_n"] for probe in document["probes"].values())):
+        raise PromptoptError(f"Nothing could be measured: {document['probes_skipped']}")
+    if track and (note := log_audit(task.space, document)):
+        document["notes"].append(note)
+    return document
+
+
+audit = blocking(audit_async)
+
+
+async def short_audit(bench: "Bench", rows: Sequence[Example]) -> dict[str, Any]:
+    """The audit inside a search, on some of its search rows. `failed` says why the search must stop."""
+    return await _audit(bench, rows, short_plan(bench.task), full=False, accept=False)
+
+
+def short_audit_calls(task: Task) -> int:
+    return short_plan(task).calls
+
+
+async def _audit(
+    bench: "Bench", rows: Sequence[Example], plan: AuditPlan, *, full: bool, accept: bool
+) -> dict[str, Any]:
+    space = bench.task.space
+    judge = PairJudge(bench.client, bench.task, "audit")
+    # New for each run, so the cache is bypassed, yet the same on a resume, so nothing is paid for twice.
+    sample = int(digest(bench.ledger.account)[:15], 16)
+    found = await AnchorAudit(bench.task, bench.database, judge, sample).run(plan.anchors, accept)
+    found |= {"probes": await run_probes(judge, []), "blind_spot": None, "probes_skipped": None}
+    if full or not found["failed"]:
+        try:
+            found |= await _without_labels(bench, judge, rows, plan, sample if full else 0)
+        except (BudgetSpent, ProviderDown, CallFailed) as error:
+            found["probes_skipped"] = str(error)
+    about = {
+        "model": space.judge.model,
+        "family": family_of(space.judge),
+        "versions": sorted(judge.asker.versions),
+    }
+    document = {"format_version": FORMAT_VERSION, "name": space.name, "judge": about, **found}
+    return {**document, "verdict": verdict(document)}
+
+
+async def _without_labels(
+    bench: "Bench", judge: PairJudge, rows: Sequence[Example], plan: AuditPlan, sample: int
+) -> dict[str, Any]:
+    attempts = await _attempts(bench, rows[: max(plan.probe_rows, plan.skill_rows)], sample)
+    probed = attempts[: plan.probe_rows]
+    probes = await run_probes(judge, [(attempt.case, attempt.text) for attempt in probed])
+    found: dict[str, Any] = {"probes": probes}
+    if not any(probe["win_rate_n"] for probe in probes.values()):
+        raise CallFailed(
+            "the judge gave no readable verdict" if probed else "the target's answers were empty"
+        )
+    if check := bench.task.space.check:
+        outcomes = await together(_both_try(bench, check, attempt) for attempt in attempts)
+        found["blind_spot"] = {
+            **await blind_spot.missed_errors(judge, check, probed),
+            **blind_spot.skill([outcome for outcome in outcomes if outcome]),
+        }
+    return found
+
+
+async def _attempts(bench: "Bench", rows: Sequence[Example], sample: int) -> list[Attempt]:
+    """The baseline's answers, which a search needs anyway."""
+    baseline = Variants(bench.task.space).baseline
+    failures = []
+
+    async def attempt(row: Example) -> Attempt | None:
+        try:
+            text = (await bench.answer(baseline, row)).text
+        except CallFailed as failure:
+            failures.append(failure)
+            return None
+        return (
+            Attempt(row.values, bench.judge.case(row.values, sample=sample), text) if text.strip() else None
+        )
+
+    attempts = list(filter(None, await together(map(attempt, rows))))
+    if failures and not attempts:
+        raise failures[0]
+    return attempts
+
+
+async def _both_try(bench: "Bench", check: Check, attempt: Attempt) -> tuple[bool, bool] | None:
+    """Whether the target got a row right, and whether the judge's model does with the same prompt."""
+    space = bench.task.space
+    settings = space.judge.model_dump(include=set(Model.model_fields))
+    model = TargetModel(**settings, json_schema=space.target.json_schema)
+    messages = render(Variants(space).baseline.messages, attempt.row)
+    try:
+        reply = await bench.client.complete(Request(model, messages, "audit", attempt.case.sample))
+    except CallFailed:
+        return None
+    return is_right(check, attempt.row, attempt.text), is_right(check, attempt.row, reply.text)

@@ -1,0 +1,1 @@
+"""What a run may spend, and how that is shared between its stages."""

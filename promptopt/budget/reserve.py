@@ -1,0 +1,141 @@
+"""Keeps enough of the budget back that a search always ends in a decision."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from promptopt.budget.plan import Allowance
+from promptopt.results import Spend
+from promptopt.spec.space import Budget
+from promptopt.store.ledger import Ledger
+
+MARGIN = 1.3
+"""On observed dollars and minutes a call, since the finalist may be wordier than the average."""
+HIDDEN_FAILURES = 4
+"""A margin on the failures seen, most of which are hidden while calls in flight count as made."""
+MOST_KEPT = 0.5
+"""Of the dollars and minutes that the audit and the first variants left."""
+
+
+@dataclass
+class Purse:
+    """The search counts each distinct request once, whether or not the cache answered it.
+
+    So neither a warm cache nor the timing of replies moves the trial at which it stops. The ledger,
+    which counts what was really paid, is the backstop when failed calls eat into the budget.
+    """
+
+    ledger: Ledger
+    budget: Budget
+    allowance: Allowance
+    forecast_usd_a_call: float
+    """Stands in until the first trial has shown what a call costs."""
+    before: Spend
+    """What was spent when the trials first began."""
+    holdout_calls: int
+    """What the present leader's test would need."""
+    _seen: set[str] = field(default_factory=set)
+    _usd: float = 0.0
+    _failures: float = 0.0
+    """Attempts that were paid for and brought nothing, for each call."""
+    _kept: tuple[float, float] = (0.0, 0.0)
+    """Dollars and minutes."""
+
+    def charge(self, charges: Mapping[str, float]) -> None:
+        self._usd += sum(usd for key, usd in charges.items() if key not in self._seen)
+        self._seen.update(charges)
+
+    @property
+    def _unspent_calls(self) -> int:
+        """Of those that the search and the holdout share."""
+        return self.allowance.search_calls + self.allowance.holdout.calls - len(self._seen)
+
+    def calls_for_holdout(self) -> int:
+        """Failed and lost calls are paid for too, so the ledger may have fewer left."""
+        return min(self._unspent_calls, int(self._calls_payable(self.ledger.spent())))
+
+    def limit_for(self, pairs: int) -> str | None:
+        """The limit that this many more pairs might pass."""
+        calls = pairs * self.allowance.pair_calls
+        if calls + self.holdout_calls > self._unspent_calls:
+            return "calls"
+        kept = self._usd_kept(self.holdout_calls * self._usd_a_call)
+        if (
+            self.budget.usd
+            and self._seen
+            and self._usd + calls * self._usd_a_call + kept > self._usd_to_share
+        ):
+            return "usd"
+        return None
+
+    def has_room_for(self, pairs: int) -> bool:
+        """Whether the search's dollars and minutes would see this many pairs through, if all began now."""
+        if not (self.budget.usd or self.budget.minutes):
+            return True
+        spent = self.ledger.spent()
+        return pairs * self.allowance.pair_calls <= self._calls_left(spent, *self._kept)
+
+    def share_spent(self) -> float:
+        """Of the search's dollars or its minutes, whichever is further gone."""
+        spent, (usd_kept, minutes_kept) = self.ledger.spent(), self._kept
+        shares = [0.0]
+        if (usd := self._usd_to_share - usd_kept) > 0:
+            shares.append((spent.usd - self.before.usd) / usd)
+        if (minutes := self._minutes_to_share - minutes_kept) > 0:
+            shares.append((spent.minutes - self.before.minutes) / minutes)
+        return max(shares)
+
+    def keep_back(self, pairs_in_flight: int) -> None:
+        spent = self.ledger.spent()
+        allowance = self.allowance
+        planned = allowance.audit_calls + allowance.writer_calls + pairs_in_flight * allowance.pair_calls
+        self._failures = max(spent.calls / (len(self._seen) + planned + 1) - 1, 0)
+        calls = math.ceil(self.holdout_calls * (1 + min(HIDDEN_FAILURES * self._failures, 1)))
+        minutes = min(calls * MARGIN * _minutes_an_attempt(spent), MOST_KEPT * self._minutes_to_share)
+        self._kept = self._usd_kept(calls * self._usd_an_attempt(spent)), minutes
+        self.ledger.keep_back(calls, *self._kept)
+
+    def release(self) -> None:
+        self.ledger.keep_back()
+
+    def pairs_affordable(self) -> int:
+        """How many pairs can be begun at once without leaving them all half judged."""
+        spent = self.ledger.spent()
+        calls = min(self._calls_payable(spent), self._calls_left(spent, 0, 0) / MARGIN)
+        return int(calls // self.allowance.pair_calls)
+
+    def _calls_payable(self, spent: Spend) -> float:
+        return (self.budget.calls - spent.calls) / (1 + min(MARGIN * self._failures, 1))
+
+    def _calls_left(self, spent: Spend, usd_kept: float, minutes_kept: float) -> float:
+        """As far as dollars and minutes go."""
+        calls = math.inf
+        if self.budget.usd and (usd := self._usd_an_attempt(spent)):
+            calls = (self.budget.usd - usd_kept - spent.usd) / usd
+        if self.budget.minutes and spent.calls:
+            minutes = self.budget.minutes - minutes_kept - spent.minutes
+            calls = min(calls, minutes / _minutes_an_attempt(spent))
+        return calls
+
+    def _usd_an_attempt(self, spent: Spend) -> float:
+        """A call that ends with no bill counts at its worst case, which can dwarf the rest."""
+        return self._usd_a_call + spent.assumed_usd / max(spent.calls, 1)
+
+    @property
+    def _usd_a_call(self) -> float:
+        return self._usd / len(self._seen) if self._seen else self.forecast_usd_a_call
+
+    def _usd_kept(self, holdout_usd: float) -> float:
+        return min(holdout_usd * MARGIN, MOST_KEPT * self._usd_to_share)
+
+    @property
+    def _usd_to_share(self) -> float:
+        return max((self.budget.usd or 0) - self.before.usd, 0)
+
+    @property
+    def _minutes_to_share(self) -> float:
+        return max((self.budget.minutes or 0) - self.before.minutes, 0)
+
+
+def _minutes_an_attempt(spent: Spend) -> float:
+    return spent.minutes / max(spent.calls, 1)

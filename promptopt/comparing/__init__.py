@@ -1,0 +1,1 @@
+"""One prompt against the baseline."""

@@ -1,0 +1,1 @@
+"""Rows and anchors, from the files that people have."""

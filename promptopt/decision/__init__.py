@@ -1,0 +1,1 @@
+"""From held-out pairs to a decision."""

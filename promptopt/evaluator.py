@@ -1,0 +1,152 @@
+"""The target and the judge, wired to one client and one budget."""
+
+import uuid
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from itertools import product
+
+from promptopt.bridge import together
+from promptopt.errors import CallFailed, InputError
+from promptopt.models import local
+from promptopt.models.client import Client
+from promptopt.models.prices import price_of
+from promptopt.models.request import Transport
+from promptopt.records import Answer, Candidate, Comparison, Draw, Example
+from promptopt.scorers.judge.pairwise import PairJudge
+from promptopt.spec.consistency import models_in
+from promptopt.spec.families import guard_families
+from promptopt.spec.space import Model, Space
+from promptopt.spec.task import Task
+from promptopt.spec.variants import MODEL, Variants, target_for
+from promptopt.store.database import Database
+from promptopt.store.ledger import Ledger
+from promptopt.targets.base import Answerer, FunctionAnswerer, ModelAnswerer, TargetFunction
+
+Target = TargetFunction | Answerer
+
+_EDITIONS = "judge editions"
+
+
+@dataclass(frozen=True)
+class Bench:
+    task: Task
+    database: Database
+    ledger: Ledger
+    client: Client
+    judge: PairJudge
+    answerer: Answerer
+    notes: tuple[str, ...]
+
+    def retire_verdicts(self) -> None:
+        """The judge has changed behind its name, so later commands must not use its cached verdicts."""
+        self.database.put(_EDITIONS, self.task.space.judge.model, self.judge.edition + 1)
+
+    async def answer(self, candidate: Candidate, example: Example, sample: int = 0) -> Answer:
+        return await self.answerer.answer(self.client, candidate, example, sample)
+
+    async def score(
+        self, candidate: Candidate, baseline: Candidate, draws: Sequence[Draw], equal_length: bool = False
+    ) -> list[Comparison]:
+        return await together(self.score_one(candidate, baseline, draw, equal_length) for draw in draws)
+
+    async def score_one(
+        self, candidate: Candidate, baseline: Candidate, draw: Draw, equal_length: bool = False
+    ) -> Comparison:
+        example = self.task.by_id[draw.example]
+
+        async def attempt(prompt: Candidate) -> Answer | CallFailed:
+            try:
+                return await self.answer(prompt, example, draw.sample)
+            except CallFailed as failure:
+                return failure
+
+        ours, theirs = await together(map(attempt, (candidate, baseline)))
+        if isinstance(ours, CallFailed) or isinstance(theirs, CallFailed):
+            theirs_failed = isinstance(theirs, CallFailed)
+            return Comparison(
+                candidate.id,
+                example.id,
+                "missing",
+                None,
+                draw.sample,
+                missing="baseline" if theirs_failed else "candidate",
+                reason=str(theirs if theirs_failed else ours),
+            )
+        return await self.judge.compare(
+            example.values,
+            ours,
+            theirs,
+            candidate=candidate.id,
+            example=example.id,
+            sample=draw.sample,
+            equal_length=equal_length,
+        )
+
+
+def judge_edition(database: Database, space: Space) -> int:
+    """How often a changed judge has been accepted under this name."""
+    return database.get(_EDITIONS, space.judge.model) or 0
+
+
+def models_called(space: Space, target: Target | None = None) -> list[Model]:
+    """A target of the user's own finds its own model, so that one needs no key here."""
+    others = [model for key, model in models_in(space).items() if key[0] in ("judge", "writer")]
+    if callable(target):
+        return others
+    variants = Variants(space)
+    indexes = (
+        range(len(options) if name in (MODEL, "target.temperature") else 1)
+        for name, options in variants.dimensions.items()
+    )
+    return [*(target_for(space.target, variants.candidate(point)) for point in product(*indexes)), *others]
+
+
+def check_models(space: Space) -> list[str]:
+    """Refuses models that cannot be compared fairly. Returns notes for the report."""
+    targets = [space.target, *space.models]
+    unpriced = [
+        model.model for model in targets if not (price := price_of(model)) or not any(dict(price).values())
+    ]
+    if 0 < len(unpriced) < len(targets):
+        raise InputError(
+            f"Costs cannot be compared, since {unpriced[0]} has no price and other targets do. Add "
+            "`price: {input: ..., output: ...}` to it, in USD per million tokens."
+        )
+    return guard_families(space)
+
+
+@asynccontextmanager
+async def open_bench(
+    task: Task,
+    *,
+    account: str | None = None,
+    storage: str | None = None,
+    transport: Transport | None = None,
+    target: Target | None = None,
+) -> AsyncIterator[Bench]:
+    """Refuses, before any call, a judge of the target's family and a model with no key."""
+    space = task.space
+    if target is None and not task.columns:
+        raise InputError(
+            f"{task.path or space.name}: the prompt uses no data column, so every row would be the same "
+            "input. Put a column's name in it, such as {{question}}."
+        )
+    notes = check_models(space)
+    with Database(storage) as database:
+        ledger = Ledger(database, account or uuid.uuid4().hex, space.budget)
+        async with Client(database, ledger, transport) as client:
+            models = models_called(space, target)
+            client.check(models)
+            for model in models:
+                if model.is_local and transport is None:
+                    await local.prepare(model)
+            answerer: Answerer
+            if target is None:
+                answerer = ModelAnswerer(space.target)
+            elif isinstance(target, Answerer):
+                answerer = target
+            else:
+                answerer = FunctionAnswerer(target, space, ledger.account)
+            judge = PairJudge(client, task, edition=judge_edition(database, space))
+            yield Bench(task, database, ledger, client, judge, answerer, tuple(notes))

@@ -1,0 +1,1 @@
+"""The DSPy optimiser and metric."""

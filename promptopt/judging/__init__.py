@@ -1,1 +1,0 @@
-"""Gates, the pairwise judge and its probes."""

@@ -1,0 +1,174 @@
+"""From what a user gives to a validated task."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
+
+from pydantic import ValidationError
+from yaml import Node
+
+from promptopt.data.anchors import anchors_of
+from promptopt.data.examples import examples_of, used_columns
+from promptopt.data.tables import Table, read_table, table_of
+from promptopt.errors import InputError
+from promptopt.spec import documents, yaml_tree
+from promptopt.spec.consistency import inconsistencies
+from promptopt.spec.mistakes import Mistake, mistakes_in
+from promptopt.spec.names import quoted
+from promptopt.spec.space import LOCAL_PREFIX, REGISTRY_PREFIX, DataFile, Model, Section, Space
+from promptopt.spec.task import Task
+from promptopt.spec.text import read_text
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+SpaceLike: TypeAlias = str | Path | Space | Mapping[str, Any] | Task
+DataLike: TypeAlias = "str | Path | DataFrame | Sequence[Mapping[str, Any]]"
+AnySection = TypeVar("AnySection", bound=Section)
+AnyModel = TypeVar("AnyModel", bound=Model)
+
+FREE_FORM = ("params", "vary", "json_schema")
+"""Keys under which only the spelling tells a number from a text."""
+MISTAKES_SHOWN = 10
+
+
+def load_task(space: SpaceLike, data: "DataLike | None" = None) -> Task:
+    """The space with its rows and anchors. `data` takes the place of the space's own."""
+    if isinstance(space, Task) and data is None:
+        return space
+    path = space.path if isinstance(space, Task) else _file_of(space)
+    loaded = load_space(space)
+    if data is not None:
+        loaded = loaded.model_copy(update={"data": _data_file(loaded, data)})
+    examples, notes = examples_of(_table(loaded, data, path), loaded)
+    if loaded.judge.anchors and not loaded.judge.anchors.exists():
+        raise InputError(
+            f"{path or 'The space'}: `judge.anchors` names {loaded.judge.anchors}, which does not exist. "
+            "Correct the path, or remove the key and label pairs with `promptopt review`."
+        )
+    task = Task(loaded, examples, anchors_of(loaded), path, tuple(notes))
+    return replace(task, anchors=space.anchors) if isinstance(space, Task) else task
+
+
+def load_space(space: SpaceLike) -> Space:
+    """The space alone, validated, with absolute paths."""
+    if isinstance(space, Task):
+        return space.space
+    path = _file_of(space)
+    fields, node = _read(Path(space)) if isinstance(space, str | Path) else (space, None)
+    name = space if path else "The space"
+    if not isinstance(fields, Mapping | Space):
+        raise InputError(f"{name} must hold keys such as `name` and `prompt`. `promptopt init` writes them.")
+    try:
+        loaded = fields if isinstance(fields, Space) else Space.model_validate(_settled(fields))
+    except ValidationError as error:
+        raise _refusal(name, node, mistakes_in(error)) from None
+    if mistakes := list(inconsistencies(loaded)):
+        raise _refusal(name, node, mistakes)
+    return _with_absolute_paths(loaded, path.parent if path else Path.cwd())
+
+
+def validated(section: type[AnySection], fields: Mapping[str, Any], key: str) -> AnySection:
+    """One section of a space, by itself."""
+    try:
+        return section.model_validate(fields)
+    except ValidationError as error:
+        raise _refusal("The space", None, mistakes_in(error, (key,))) from None
+
+
+def _file_of(space: SpaceLike) -> Path | None:
+    return Path(space).resolve() if isinstance(space, str | Path) else None
+
+
+def _read(path: Path) -> tuple[Any, Node | None]:
+    text = read_text(path)
+    if documents.format_of(path) in ("json", "toml"):
+        return documents.parse(text, path), None
+    node = yaml_tree.compose(text, path)
+    return _resolved(yaml_tree.value_of(node, path), ()), node
+
+
+def _resolved(value: Any, key: documents.KeyPath) -> Any:
+    """Unquoted YAML stays text, which pydantic converts where a key needs a number or a truth value."""
+    if key and key[-1] in FREE_FORM and key[0] != "slots":
+        return yaml_tree.typed(value)
+    if isinstance(value, dict):
+        return {name: _resolved(item, (*key, name)) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_resolved(item, (*key, index)) for index, item in enumerate(value)]
+    if not isinstance(value, yaml_tree.Unquoted):
+        return value
+    if value not in yaml_tree.NULLS:
+        return str(value)
+    if key == ("writer",) and not value:
+        return {}
+    # An option that says "null" could mean the word or no text at all, so that one is refused.
+    return "" if key[:1] == ("slots",) and len(key) == 3 and not value else None
+
+
+def _settled(fields: Mapping[str, Any]) -> dict[str, Any]:
+    """A key whose lines are all commented out takes its default."""
+    kept = {name: value for name, value in fields.items() if value is not None and name != "$schema"}
+    if isinstance(judge := kept.get("judge"), dict) and judge.get("must", ()) is None:
+        kept["judge"] = judge | {"must": []}
+    return kept
+
+
+def _refusal(name: object, node: Node | None, mistakes: Sequence[Mistake]) -> InputError:
+    lines = []
+    for key, problem in mistakes[:MISTAKES_SHOWN]:
+        line = f", line {yaml_tree.line_of(node, key)}" if node else ""
+        lines.append(f"{name}{line}: {quoted(documents.dotted(key))} {problem}")
+    if more := len(mistakes[MISTAKES_SHOWN:]):
+        lines.append(f"And {more} more.")
+    return InputError("\n".join(lines))
+
+
+def _absolute(path: str | Path, folder: Path) -> Path:
+    # A space written on Windows must work for a colleague elsewhere.
+    text = str(path).replace("\\", "/")
+    return (folder / (Path.home() / text[2:] if text.startswith("~/") else text)).resolve()
+
+
+def _with_absolute_paths(space: Space, folder: Path) -> Space:
+    def placed(model: AnyModel) -> AnyModel:
+        name = model.model.removeprefix(LOCAL_PREFIX)
+        if model.is_local and (name.startswith((".", "~")) or (folder / name).is_dir()):
+            return model.model_copy(update={"model": f"{LOCAL_PREFIX}{_absolute(name, folder)}"})
+        return model
+
+    judge = placed(space.judge)
+    if judge.anchors:
+        judge = judge.model_copy(update={"anchors": _absolute(judge.anchors, folder)})
+    changes: dict[str, Any] = {"target": placed(space.target), "judge": judge}
+    if space.models:
+        changes["models"] = [placed(model) for model in space.models]
+    if space.writer and space.writer.model:
+        changes["writer"] = space.writer.model_copy(update={"model": placed(space.writer.model)})
+    if space.data:
+        changes["data"] = space.data.model_copy(update={"path": _absolute(space.data.path, folder)})
+    if space.origin and not space.origin.to.startswith(REGISTRY_PREFIX):
+        changes["origin"] = space.origin.model_copy(update={"to": str(_absolute(space.origin.to, folder))})
+    return space.model_copy(update=changes)
+
+
+def _data_file(space: Space, data: Iterable[Any] | Path) -> DataFile | None:
+    if not isinstance(data, str | Path):
+        return None
+    path = Path(data).resolve()
+    return space.data if space.data and space.data.path == path else DataFile(path=path)
+
+
+def _table(space: Space, data: "DataLike | None", path: Path | None) -> Table:
+    wanted = list(used_columns(space))
+    if space.data is None:
+        if data is None:
+            raise InputError(f"{path or 'The space'}: `data` is missing. Name a table with one input a row.")
+        return table_of(data, wanted)
+    if not space.data.path.exists():
+        raise InputError(
+            f"{path or 'The space'}: `data` names {space.data.path}, which does not exist. "
+            "Paths in a space are relative to its file."
+        )
+    return read_table(space.data, wanted)

@@ -1,0 +1,1 @@
+"""Prompts in the user's own files: reading them, and writing a winner back."""

@@ -1,1 +1,0 @@
-"""What to try next: the sampler and the variant writer."""

@@ -1,0 +1,1 @@
+"""Where new options come from."""

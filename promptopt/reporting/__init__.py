@@ -1,1 +1,0 @@
-"""MLflow, reports and config writers."""

@@ -1,0 +1,95 @@
+"""Pairs of answers for a person to label, made before any search."""
+
+import random
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from itertools import cycle, islice
+
+from promptopt.bridge import together
+from promptopt.data.split import split
+from promptopt.decision.holdout_plan import plan_holdout
+from promptopt.errors import BudgetSpent, CallFailed, InputError, PromptoptError
+from promptopt.evaluator import Bench, Target, open_bench
+from promptopt.models.request import Transport
+from promptopt.records import Anchor, Candidate, Example, digest
+from promptopt.reviewing.labels import blind_pair
+from promptopt.scorers.judge.pairwise import calls_per_pair
+from promptopt.spec.task import Task
+from promptopt.spec.variants import Variants
+
+WANTED = 50
+MOST_TRIES = 3 * WANTED
+AT_ONCE = 10
+
+Progress = Callable[[int, int], None]
+"""Given how many pairs are made, and how many are wanted."""
+
+
+async def pairs_to_label(
+    task: Task, target: Target | None, transport: Transport | None, on_progress: Progress | None
+) -> list[Anchor]:
+    """The baseline's answer beside a random candidate's. Asked again, the cache gives the same pairs."""
+    rows = _never_held_out(task)
+    async with open_bench(task, target=target, transport=transport) as bench:
+        variants = await _variants(bench, rows)
+        if not task.space.target.is_random and all(len(one) == 1 for one in variants.dimensions.values()):
+            raise InputError(
+                f"{task.path or task.space.name} has one prompt, and a target that does not sample, "
+                "so there is no pair to label. Add `slots`, a `writer`, or a `target.temperature` above 0."
+            )
+        tries = islice(_tries(variants, rows), MOST_TRIES)
+        made: dict[str, Anchor] = {}
+        failure: PromptoptError | None = None
+        while not isinstance(failure, BudgetSpent) and (
+            wave := list(islice(tries, min(AT_ONCE, WANTED - len(made))))
+        ):
+            if on_progress:
+                on_progress(len(made), WANTED)
+            for pair in await together(_pair(bench, variants.baseline, *one) for one in wave):
+                if isinstance(pair, PromptoptError):
+                    failure = pair
+                elif pair.answer_a.strip() != pair.answer_b.strip():
+                    made[pair.id] = pair
+    if not made:
+        raise failure or InputError(
+            f"{task.path or task.space.name}: every prompt gave the baseline's answers, so there is nothing "
+            "to label. Add options that change them."
+        )
+    return list(made.values())
+
+
+def _never_held_out(task: Task) -> list[Example]:
+    """A larger budget holds out more rows, and a person who has seen a row may write a prompt for it."""
+    plan = plan_holdout(task.space, len(task.by_input), sys.maxsize, calls_per_pair(task.space))
+    return sorted(split(task, plan.rows)[0], key=lambda row: digest("label", row.id))
+
+
+async def _variants(bench: Bench, rows: Sequence[Example]) -> Variants:
+    task = bench.task
+    variants = Variants.of(task.space, rows)
+    if task.space.writer:
+        from promptopt.proposers.writer import VariantWriter
+
+        revision = await VariantWriter(bench.client, task, rows).open(variants)
+        variants = variants.revised(revision["prompt"], revision["slots"])
+    return variants
+
+
+def _tries(variants: Variants, rows: Sequence[Example]) -> Iterator[tuple[Candidate, Example, int]]:
+    """Where the candidate drawn is the baseline, a later sample stands for it."""
+    rng = random.Random(variants.space.seed)
+    for number, row in enumerate(cycle(rows)):
+        choices = tuple(rng.randrange(len(options)) for options in variants.dimensions.values())
+        candidate = variants.baseline if row.id in variants.shown(choices) else variants.candidate(choices)
+        resampled = candidate.id == variants.baseline.id and variants.space.target.is_random
+        yield candidate, row, number // len(rows) + 1 if resampled else 0
+
+
+async def _pair(
+    bench: Bench, baseline: Candidate, candidate: Candidate, row: Example, sample: int
+) -> Anchor | CallFailed | BudgetSpent:
+    try:
+        answers = await together((bench.answer(baseline, row), bench.answer(candidate, row, sample)))
+    except (CallFailed, BudgetSpent) as failure:
+        return failure
+    return blind_pair(row.id, bench.task.shown_input(row.values), row.values, *(one.text for one in answers))

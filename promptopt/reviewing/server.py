@@ -1,0 +1,121 @@
+"""The labelling page's server. Only its own page, opened by the printed link, can read or label."""
+
+import secrets
+import threading
+from collections.abc import Callable
+from dataclasses import asdict
+from http import HTTPStatus
+from typing import Any, get_args
+
+from flask import Flask, Response, abort, request
+from werkzeug.serving import WSGIRequestHandler, make_server
+
+from promptopt.errors import PromptoptError
+from promptopt.records import Side
+from promptopt.reviewing.sessions import Sitting
+from promptopt.serving import LOOPBACK, Page
+from promptopt.spec.template import fill
+
+HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; img-src data:; frame-ancestors 'none'; base-uri 'none'",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+    "Cache-Control": "no-store",
+}
+
+
+class QuietHandler(WSGIRequestHandler):
+    def log(self, *_: Any) -> None:
+        """Every path holds the link's secret."""
+
+
+def serve(sitting: Sitting, port: int) -> Page:
+    root = f"/{secrets.token_urlsafe(16)}"
+    busy = threading.Lock()
+    server = make_server(LOOPBACK, port, _app(sitting, root, busy), True, request_handler=QuietHandler)
+    thread = threading.Thread(target=server.serve_forever, name="promptopt-review", daemon=True)
+    thread.start()
+    page = Page(f"http://{LOOPBACK}:{port}{root}/", is_up=thread.is_alive)
+    # Taken for good: a label being saved may finish, and no later one begins.
+    page.cleanup.callback(busy.acquire)
+    page.cleanup.callback(server.shutdown)
+    return page
+
+
+def _app(sitting: Sitting, root: str, busy: threading.Lock) -> Flask:
+    app = Flask(__name__, static_url_path=root)
+    app.config.update(TRUSTED_HOSTS=[LOOPBACK, "localhost"], MAX_CONTENT_LENGTH=1024)
+
+    def after(change: Callable[[], None]) -> dict[str, Any]:
+        with busy:
+            sitting.labels.reload()
+            change()
+            return _state(sitting)
+
+    @app.before_request
+    def refuse_other_origins() -> None:
+        if request.origin not in (None, request.host_url.rstrip("/")):
+            abort(HTTPStatus.FORBIDDEN)
+
+    @app.after_request
+    def add_headers(response: Response) -> Response:
+        response.headers.update(HEADERS)
+        return response
+
+    @app.errorhandler(PromptoptError)
+    @app.errorhandler(OSError)
+    def explain(error: Exception) -> tuple[dict[str, str], int]:
+        return {"error": str(error)}, HTTPStatus.INTERNAL_SERVER_ERROR
+
+    @app.get(f"{root}/")
+    def index() -> Response:
+        return app.send_static_file("index.html")
+
+    @app.get(f"{root}/state")
+    def state() -> dict[str, Any]:
+        return after(lambda: None)
+
+    @app.post(f"{root}/label")
+    def label() -> dict[str, Any]:
+        match request.json:
+            case {"id": str(pair_id), "side": side} if side in get_args(Side):
+                return after(lambda: _label(sitting, pair_id, side))
+        return abort(HTTPStatus.BAD_REQUEST)
+
+    @app.post(f"{root}/undo")
+    def undo() -> dict[str, Any]:
+        match request.json:
+            case {"id": str(pair_id)}:
+                return after(lambda: _undo(sitting, pair_id))
+        return abort(HTTPStatus.BAD_REQUEST)
+
+    return app
+
+
+def _label(sitting: Sitting, pair_id: str, side: Side) -> None:
+    """A second tab may show a pair that has had its label. It is then only sent the present one."""
+    pair = sitting.labels.next_pair
+    if pair and pair.id == pair_id and not sitting.update().done:
+        sitting.labels.add(pair, side)
+
+
+def _undo(sitting: Sitting, pair_id: str) -> None:
+    if pair_id == sitting.labels.last_id:
+        sitting.labels.remove(pair_id)
+
+
+def _state(sitting: Sitting) -> dict[str, Any]:
+    status, labels, judge = sitting.update(), sitting.labels, sitting.space.judge
+    state = {
+        **asdict(status),
+        "name": sitting.space.name,
+        "labels": len(labels.sides),
+        "last": labels.last_id,
+    }
+    if status.done or (pair := labels.next_pair) is None:
+        return state | {"pair": None}
+    row = pair.row or {}
+    shown = {"id": pair.id, "input": pair.input, "a": pair.answer_a, "b": pair.answer_b}
+    shown["reference"] = fill(judge.reference or "", row)
+    shown["rubric"] = "\n".join(fill(line, row) for line in (*judge.rubric, *judge.must))
+    return state | {"pair": shown}

@@ -1,0 +1,74 @@
+"""What a person's labels mean for a run, in words and in its decision."""
+
+from collections import Counter
+from collections.abc import Iterable
+from itertools import islice
+
+from promptopt.results import Decision, Result, Review
+from promptopt.reviewing.check import LEAST_LABELS, Check, Scores
+
+NOTICEABLY_LONGER = 1.25
+SETTLED: dict[tuple[Decision, str], Decision] = {
+    ("needs_review", "better"): "confirmed",
+    ("needs_review", "not_better"): "keep_baseline",
+    ("confirmed", "not_better"): "keep_baseline",
+}
+
+
+def reviewed(result: Result, check: Check, scores: Scores) -> Result:
+    """The result as these labels leave it, whatever earlier labels had done."""
+    earlier = result.review
+    decision = earlier.decision_before if earlier else result.decision
+    reason = earlier.reason_before if earlier else result.reason
+    if len(scores) < check.least_labels:
+        return result.model_copy(update={"decision": decision, "reason": reason, "review": None})
+    outcome = check.outcome(scores)
+    if outcome == "undecided" and len(scores) < len(check.shown):
+        # A tally after every label would give away who wrote each answer.
+        revealed = dict(islice(scores.items(), len(scores) - len(scores) % LEAST_LABELS))
+    else:
+        revealed = dict(scores)
+    summary = _summary(check, revealed, outcome, result.goal)
+    review = Review(labels=len(scores), outcome=outcome, decision_before=decision, summary=summary)
+    return under_review(result.model_copy(update={"decision": decision, "reason": reason}), review)
+
+
+def under_review(result: Result, review: Review) -> Result:
+    """The judge's result as a review of its winner leaves it."""
+    decision, reason = result.decision, result.reason
+    review = review.model_copy(update={"decision_before": decision, "reason_before": reason})
+    if settled := SETTLED.get((decision, review.outcome)):
+        verb = "overturned" if decision == "confirmed" else "settled"
+        decision, reason = settled, f"A blind review {verb} the judge's result. {review.summary}"
+    return result.model_copy(update={"decision": decision, "reason": reason, "review": review})
+
+
+def _summary(check: Check, scores: Scores, outcome: str, goal: str) -> str:
+    judged = {pair_id: check.shown[pair_id].judged for pair_id in scores}
+    not_longer = [
+        scores[pair_id]
+        for pair_id, pair in judged.items()
+        if len(pair.answer) <= NOTICEABLY_LONGER * len(pair.baseline_answer)
+    ]
+    mostly_longer = 2 * len(not_longer) < len(scores)
+    if outcome == "better":
+        finding = "The finalist is better." if goal == "better" else "The finalist is within the margin."
+    elif outcome == "not_better":
+        finding = "The finalist is longer, and worse." if mostly_longer else "The finalist is worse."
+    elif 2 * sum(scores.values()) > len(scores):
+        finding = "The finalist is ahead, but that could be chance."
+    else:
+        finding = f"So far the finalist looks {'only longer, and ' if mostly_longer else ''}no better."
+    sentences = [finding, f"By a person's blind labels it {_tally(scores.values())}."]
+    if len(not_longer) == len(scores):
+        sentences.append("In none of them was its answer much longer.")
+    elif not_longer:
+        sentences.append(f"Where its answer was not much longer, it {_tally(not_longer)}.")
+    else:
+        sentences.append("In all of them its answer was the longer.")
+    return " ".join(sentences)
+
+
+def _tally(scores: Iterable[float]) -> str:
+    count = Counter(scores)
+    return f"won {count[1]}, tied {count[0.5]} and lost {count[0]} of {count.total()} pairs"

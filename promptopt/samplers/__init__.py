@@ -1,0 +1,1 @@
+"""Which combination of options to try next."""

@@ -1,0 +1,101 @@
+"""The pooled model's view of each tried candidate and each option, for people to read."""
+
+from collections.abc import Callable
+from functools import reduce
+from operator import add
+from typing import Any
+
+import numpy as np
+
+from promptopt.records import Choices
+from promptopt.results import OptionEffect, Prompt, Trial
+from promptopt.samplers.observations import Evidence, Tally
+from promptopt.samplers.utility import objective_gain
+from promptopt.spec.space import Objective
+from promptopt.spec.variants import Variants
+from promptopt.stats.gaussian_process import Ints
+from promptopt.stats.pooled import Forecast, Pooled
+
+TWO_SIDED_95 = 1.96
+CLEAR_LEAD = 0.02
+
+
+def _objectives(model: Pooled, objective: Objective, choices: Ints) -> tuple[Forecast, list[list[float]]]:
+    """For each candidate, its gain in the objective and the two ends of that gain's interval."""
+    forecast = model.forecast(choices)
+    edges = np.vstack([forecast.edge, model.edge_range(choices, TWO_SIDED_95)])
+    return forecast, objective_gain(objective, forecast._replace(edge=edges)).T.tolist()
+
+
+def trials_of(
+    model: Pooled, evidence: Evidence, objective: Objective, prompt_of: Callable[[Choices], Prompt]
+) -> list[Trial]:
+    alike: dict[str, list[Choices]] = {}
+    for choices in evidence.tallies:
+        alike.setdefault(prompt_of(choices).id, []).append(choices)
+    if not alike:
+        return []
+    shown = [max(group, key=lambda choices: evidence.tallies[choices].pairs) for group in alike.values()]
+    forecast, gains = _objectives(model, objective, np.array(shown, dtype=np.intp))
+    trials = (
+        Trial(
+            number=evidence.first_trial[group[0]],
+            prompt=prompt_of(choices),
+            win_rate=0.5 + edge,
+            cost_ratio=cost_ratio,
+            objective=0.5 + gain,
+            interval=(0.5 + low, 0.5 + high),
+            **_measured(reduce(add, (evidence.tallies[each] for each in group))),
+        )
+        for choices, group, edge, cost_ratio, (gain, low, high) in zip(
+            shown, alike.values(), forecast.edge, forecast.cost_ratio, gains, strict=True
+        )
+    )
+    return sorted(trials, key=lambda trial: -trial.objective)
+
+
+def _measured(tally: Tally) -> dict[str, Any]:
+    return {
+        "pairs": tally.pairs,
+        "raw_win_rate": tally.score / tally.pairs,
+        "length_ratio": tally.length / tally.baseline_length if tally.baseline_length else 1.0,
+        "flip_rate": tally.flips / tally.judged if tally.judged else None,
+        "first_position_rate": tally.first_position / tally.judged if tally.judged else None,
+    }
+
+
+def overturned_in(model: Pooled, evidence: Evidence, objective: Objective) -> Choices | None:
+    """The leader by raw win rate, when it is length or cost, not luck, that put it behind.
+
+    Raw rates are the model's, since the best of a hundred four-pair trials always looks perfect.
+    """
+    tried = evidence.choices()
+    forecast = model.forecast(tried)
+    gains = objective_gain(objective, forecast)
+    leader, best = forecast.raw_edge.argmax(), gains.argmax()
+    if (
+        forecast.raw_edge[leader] - forecast.raw_edge[best] < CLEAR_LEAD
+        or gains[best] - gains[leader] < CLEAR_LEAD
+    ):
+        return None
+    choices: Choices = tuple(tried[leader].tolist())
+    tally = evidence.tallies.get(choices)
+    return choices if tally and tally.score > tally.pairs / 2 else None
+
+
+def effects_of(model: Pooled, evidence: Evidence, variants: Variants) -> list[OptionEffect]:
+    named = [
+        (slot, name, option, text)
+        for slot, (name, texts) in enumerate(variants.dimensions.items())
+        for option, text in enumerate(texts)
+        if option
+    ]
+    points = np.zeros((len(named), len(variants.dimensions)), dtype=np.intp)
+    for point, (slot, _, option, _) in zip(points, named, strict=True):
+        point[slot] = option
+    _, gains = _objectives(model, variants.space.objective, points)
+    pairs = evidence.option_pairs()
+    return [
+        OptionEffect(slot=name, option=text, effect=gain, interval=(low, high), pairs=pairs[slot, option])
+        for (slot, name, option, text), (gain, low, high) in zip(named, gains, strict=True)
+    ]

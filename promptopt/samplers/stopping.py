@@ -1,0 +1,60 @@
+"""When a search has learned enough, and whether its leader is worth a test."""
+
+import math
+
+from promptopt.records import Choices
+from promptopt.samplers.acquisition import Shortlist
+
+UNCONFIRMABLE = 0.045
+UNCONFIRMABLE_ERRORS = 1.5
+"""A worth that the holdout would not show: this over the root of the budget's pairs, or the above if less."""
+SETTLED_SHARE = 0.15
+SETTLING_PAIRS, SETTLING_PAIRS_AN_OPTION = 60, 8
+PATIENCE = 2.0
+"""Real options combine in ways that an early model cannot foresee, so it is sure too soon.
+
+It must stay sure of one leader while the pairs grow by this factor.
+"""
+
+LEAST_WORTH = 0.005
+LEAST_DOUBT = 0.04
+WORTH_A_TEST = 0.05
+SHORT_SEARCH = 500
+"""Under this many pairs the bar is lower: estimates are shrunk hard, and the holdout is the better test."""
+
+
+class Stopping:
+    """Its state changes only in `notice` and `reopen`, so a replay of those restores it."""
+
+    def __init__(self, planned_pairs: int) -> None:
+        self._unconfirmable = min(UNCONFIRMABLE, UNCONFIRMABLE_ERRORS / math.sqrt(max(planned_pairs, 1)))
+        self.reopen(0)
+
+    def reopen(self, pairs: int) -> None:
+        """There are new options to try."""
+        self.settled = False
+        self._opened_at = self._sure_since = pairs
+        self._sure_of: Choices | None = None
+
+    def notice(self, shortlist: Shortlist, pairs: int) -> None:
+        """More calls are unlikely to pay once the pick is near the best, or the best is slight."""
+        regret = shortlist.attainable - float(shortlist.worth[shortlist.best])
+        sure_of = None
+        if shortlist.attainable < self._unconfirmable:
+            sure_of = shortlist.choices[0]
+        elif regret < SETTLED_SHARE * self._unconfirmable:
+            sure_of = shortlist.choices[shortlist.best]
+        if sure_of is None or sure_of != self._sure_of:
+            self._sure_of, self._sure_since = sure_of, pairs
+        least = SETTLING_PAIRS + SETTLING_PAIRS_AN_OPTION * sum(shortlist.model.design.sizes)
+        wanted = max(least, PATIENCE * (self._sure_since - self._opened_at))
+        self.settled = pairs - self._opened_at >= wanted
+
+
+def is_worth_a_test(shortlist: Shortlist, pairs: int) -> bool:
+    """Whether the leader is expected to gain clearly, or is nearly sure to gain a little."""
+    worth = shortlist.worth[shortlist.best]
+    if not pairs or worth < LEAST_WORTH:
+        return False
+    doubt = (shortlist.futures[:, shortlist.best] <= 0).mean()
+    return bool(worth >= WORTH_A_TEST * min(pairs / SHORT_SEARCH, 1) ** 0.5 or doubt <= LEAST_DOUBT)

@@ -1,0 +1,1 @@
+"""What tells which of two answers is better."""

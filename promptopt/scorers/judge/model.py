@@ -1,0 +1,90 @@
+"""Putting one question to the judge's model, in the form that the model can answer."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
+
+from promptopt.errors import CallFailed
+from promptopt.models.request import Purpose, Reply, Request
+from promptopt.records import Side
+from promptopt.scorers.judge import short_form, wire
+from promptopt.spec.space import Judge
+
+if TYPE_CHECKING:
+    from promptopt.models.client import Client
+
+T = TypeVar("T")
+
+
+class JudgeRefused(CallFailed):
+    """The provider will not let the judge read this: a content filter, or too long a context."""
+
+
+@dataclass(frozen=True, slots=True)
+class Case:
+    """What the judge knows of one input."""
+
+    input: str
+    rubric: Sequence[str]
+    must: Sequence[str]
+    reference: str | None
+    sample: int = 0
+    cut: bool = False
+    """Whether the answers were cut to equal length."""
+
+
+class Preference(NamedTuple):
+    side: Side
+    reasons: str = ""
+    chance_of_first: float | None = None
+    """Known only for a judge that is read by token probability."""
+
+
+@dataclass(frozen=True)
+class Asker:
+    """Raises CallFailed when there is no verdict."""
+
+    client: "Client"
+    judge: Judge
+    purpose: Purpose
+    versions: set[str] = field(default_factory=set)
+    """Those that the provider has reported so far."""
+
+    async def prefers(self, case: Case, first: str, second: str) -> Preference:
+        if self.judge.is_local:
+            request = short_form.compare_request(self.judge, case.input, case.reference, first, second)
+            side, reply = await self._ask(request, case, short_form.read_preference)
+            return Preference(side, chance_of_first=(reply.probabilities or {}).get("A"))
+        messages = wire.compare_messages(case.rubric, case.input, case.reference, first, second, cut=case.cut)
+        side, reply = await self._ask(Request(self.judge, messages, self.purpose), case, wire.read_side)
+        return Preference(side, wire.without_markers(reply.text))
+
+    async def unmet(self, case: Case, answer: str) -> str | None:
+        """The first `must` question that an answer fails. The later ones are not paid for."""
+        for question in case.must:
+            if self.judge.is_local:
+                request = short_form.must_request(self.judge, case.input, question, answer)
+                met, _ = await self._ask(request, case, short_form.read_must)
+            else:
+                messages = wire.must_messages(case.input, question, answer, cut=case.cut)
+                met, _ = await self._ask(Request(self.judge, messages, self.purpose), case, wire.read_yes)
+            if not met:
+                return question
+        return None
+
+    async def _ask(self, request: Request, case: Case, read: Callable[[Reply], T | None]) -> tuple[T, Reply]:
+        request = replace(request, purpose=self.purpose, sample=case.sample)
+        for _ in range(2):
+            reply = await self.client.complete(
+                request, accept=lambda reply: not reply.refusal and read(reply) is not None
+            )
+            if reply.refusal:
+                raise JudgeRefused(f"the provider would not let the judge answer ({reply.refusal})")
+            if reply.version:
+                self.versions.add(reply.version)
+            if (verdict := read(reply)) is not None:
+                return verdict, reply
+            request = replace(request, messages=wire.with_reminder(request.messages))
+        if reply.cut_off:
+            raise CallFailed("the judge's reply was cut off before its verdict; raise judge.max_tokens")
+        raise CallFailed(f"the judge gave no readable verdict, twice; its reply ended {reply.text[-120:]!r}")

@@ -1,0 +1,102 @@
+"""Find a better prompt."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from promptopt.bridge import blocking, cancel
+from promptopt.budget.forecast import refuse_too_few_dollars
+from promptopt.budget.plan import allot
+from promptopt.errors import InputError
+from promptopt.evaluator import Bench, Target, open_bench
+from promptopt.loading import DataLike, SpaceLike, load_task
+from promptopt.models.request import Transport
+from promptopt.results import Result
+from promptopt.searching.identity import folder_for, run_id_for
+from promptopt.searching.progress import Pace, Progress
+from promptopt.searching.run import Run
+from promptopt.spec.bundled import example_space
+
+if TYPE_CHECKING:
+    from promptopt.tracking import Tracker
+
+PROGRESS_SECONDS = 0.5
+TRACKING_SECONDS = 5.0
+TRACKING_SHARE_OF_TIME = 0.02
+
+
+async def search_async(
+    space: SpaceLike | None = None,
+    *,
+    out: str | Path | None = None,
+    data: "DataLike | None" = None,
+    target: Target | None = None,
+    seed: int | None = None,
+    storage: str | None = None,
+    track: bool = True,
+    on_progress: Callable[[Progress], None] | None = None,
+    transport: Transport | None = None,
+) -> Result:
+    """Search a space, or the built-in example, and test the best candidate on held-out rows.
+
+    The same call again resumes. With a `target` function that takes the same `out`, since its code may
+    have changed. `storage` is a PostgreSQL URL that several workers share. `track=False` leaves out
+    MLflow and the report. `transport` serves every request in place of litellm.
+    """
+    task = load_task(example_space() if space is None else space, data)
+    if seed is not None:
+        if seed < 0:
+            raise InputError(f"The seed must be 0 or more, and is {seed}.")
+        task = replace(task, space=task.space.model_copy(update={"seed": seed}))
+    refuse_too_few_dollars(task, allot(task))
+    shared = bool(storage and storage.startswith("postgres"))
+    folder = folder_for(task, out, storage, resumable=target is None and transport is None)
+    run_id = run_id_for(folder, shared=shared)
+    async with open_bench(task, account=run_id, storage=storage, transport=transport, target=target) as bench:
+        with ExitStack() as stack:
+            if not shared:
+                stack.enter_context(folder.locked())
+            run = Run(bench, folder)
+            tracker = None
+            if track:
+                from promptopt.tracking import Tracker
+
+                tracker = stack.enter_context(Tracker(folder, run_id, task.space))
+            # Workers would race to make the same MLflow runs, so one of them logs, at the end.
+            watching = asyncio.create_task(_watch(run, bench, None if shared else tracker, on_progress))
+            try:
+                result = await run.result()
+            finally:
+                await cancel([watching])
+            folder.mark_latest()
+            if tracker is None:
+                return result
+            from promptopt.report import write_report
+
+            await asyncio.to_thread(write_report, folder, result)
+            behind = await run.by_one_worker("tracking", lambda: asyncio.to_thread(tracker.finish, result))
+            return result.model_copy(update={"notes": [*result.notes, behind]}) if behind else result
+
+
+search = blocking(search_async)
+
+
+async def _watch(
+    run: Run, bench: Bench, tracker: "Tracker | None", on_progress: Callable[[Progress], None] | None
+) -> None:
+    budget = bench.task.space.budget
+    pace = Pace(budget, bench.ledger.spent())
+    tracking_due = 0.0
+    while tracker or on_progress:
+        spent = bench.ledger.spent()
+        if on_progress:
+            leader = run.trials.leader() if run.trials else ({}, None)
+            on_progress(Progress(run.stage, spent, budget, pace.seconds_left(spent), *leader))
+        if tracker and (began := time.monotonic()) >= tracking_due:
+            tracker.update(run.trials.planner.trials() if run.trials else [], spent)
+            tracking_due = began + max(TRACKING_SECONDS, (time.monotonic() - began) / TRACKING_SHARE_OF_TIME)
+        await asyncio.sleep(PROGRESS_SECONDS)

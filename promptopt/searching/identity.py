@@ -1,0 +1,109 @@
+"""What makes two searches the same run."""
+
+import re
+import uuid
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from promptopt.budget.plan import Allowance, allot
+from promptopt.errors import InputError
+from promptopt.evaluator import Bench, judge_edition
+from promptopt.records import digest
+from promptopt.spec.redaction import redact_settings
+from promptopt.spec.task import Task
+from promptopt.store.database import Database
+from promptopt.store.folder import RunFolder
+from promptopt.store.layout import runs_folder
+
+_WRITTEN = ("result.json", "pairs.jsonl", "report.html", "report.md")
+_PACE = {"timeout": True, "concurrency": True, "requests_per_minute": True, "tokens_per_minute": True}
+# These can change on a resume without making the evidence so far mean something else.
+_FREE_TO_CHANGE: dict[str, Any] = {
+    "budget": True,
+    "stop_early": True,
+    "origin": True,
+    "segment": True,
+    "data": True,
+    "target": _PACE,
+    "judge": {**_PACE, "anchors": True},
+    "models": {"__all__": _PACE},
+    "writer": {"model": _PACE},
+}
+
+
+def fingerprints(task: Task) -> dict[str, str]:
+    """A digest of each part of the task that a resume must find unchanged."""
+    # Defaults are left out, so that a key added by a later version does not strand stored runs.
+    parts = task.space.model_dump(mode="json", exclude=_FREE_TO_CHANGE, exclude_defaults=True)
+    for name in parts.keys() & {"target", "judge", "models", "writer"}:
+        parts[name] = redact_settings(parts[name])
+    # Choices are positions, so the order of slots matters too.
+    for name in parts.keys() & {"slots", "vary"}:
+        parts[name] = list(parts[name].items())
+    parts["data"] = [example.id for example in task.examples]
+    return {name: digest(part) for name, part in parts.items()}
+
+
+def folder_for(task: Task, out: str | Path | None, storage: str | None, *, resumable: bool) -> RunFolder:
+    """With no `out`, the same task and judge find the same folder, so the same command resumes."""
+    if out is not None:
+        folder = RunFolder(Path(out).resolve())
+        if folder.path.is_file():
+            raise InputError(f"--out {out} is a file. Give a folder.")
+        if not folder.started and any((folder.path / name).exists() for name in _WRITTEN):
+            raise InputError(f"--out {out} holds files that a run would overwrite. Give an empty folder.")
+        return folder
+    stem = re.sub(r"\W+", "-", task.space.name).strip("-")[:40] or "search"
+    mark = _mark(task, storage) if resumable else uuid.uuid4().hex
+    return RunFolder(runs_folder() / f"{stem}-{mark[:8]}")
+
+
+def _mark(task: Task, storage: str | None) -> str:
+    with Database(storage) as database:
+        edition = judge_edition(database, task.space)
+    return digest(fingerprints(task), edition) if edition else digest(fingerprints(task))
+
+
+def run_id_for(folder: RunFolder, *, shared: bool) -> str:
+    if folder.started:
+        return folder.run_id
+    # Workers on other machines have only the folder's name in common.
+    return digest(folder.path.name) if shared else uuid.uuid4().hex
+
+
+@dataclass(frozen=True)
+class Start:
+    """What was settled when the run began, and holds when its budget is raised."""
+
+    fingerprints: dict[str, str]
+    holdout_rows: int
+    pairs: int
+
+
+def begin(bench: Bench, folder: RunFolder) -> tuple[Start, Allowance]:
+    """Record a new run, or check that a resumed one is still the same search."""
+    task, database, run_id = bench.task, bench.database, bench.ledger.account
+    now = fingerprints(task)
+    stored = database.get("run", run_id)
+    if stored is None:
+        if folder.started:
+            raise InputError(
+                f"The calls of {folder.path} are not in this folder's store. Resume it from the working "
+                "folder and storage that it began with, or give another --out."
+            )
+        first = allot(task, None, bench.answerer.calls_per_answer)
+        fields = {"fingerprints": now, "holdout_rows": first.holdout.rows, "pairs": first.search_pairs}
+        stored = database.setdefault("run", run_id, fields)
+    start = Start(**stored)
+    changed = [
+        name for name in {**now, **start.fingerprints} if now.get(name) != start.fingerprints.get(name)
+    ]
+    if changed:
+        raise InputError(
+            f"Cannot resume {folder.path}: {', '.join(f'`{name}`' for name in changed)} changed since it "
+            "began. Undo the change, or give another --out; answers already paid for are reused."
+        )
+    allowance = allot(task, start.holdout_rows, bench.answerer.calls_per_answer)
+    folder.save_run(run_id, task.space)
+    return start, allowance

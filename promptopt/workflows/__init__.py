@@ -1,1 +1,0 @@
-"""One module a command: the only code that moves data between stages."""

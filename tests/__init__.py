@@ -1,0 +1,1 @@
+"""Tests, and the simulation that the benchmarks share with them."""

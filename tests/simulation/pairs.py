@@ -1,0 +1,36 @@
+"""Judged pairs straight from a simulated task's numbers, with no client and no text."""
+
+from collections.abc import Sequence
+
+from promptopt.records import Choices, Comparison, Draw
+from tests.simulation.world import World
+
+
+def judged_pairs(
+    world: World, choices: Choices, draws: Sequence[Draw], equal_length: bool = False
+) -> list[Comparison]:
+    """Each draw's `example` is a row's number."""
+    pairs = []
+    for draw in draws:
+        ours = world.answer(choices, int(draw.example), draw.sample)
+        theirs = world.answer(world.baseline, int(draw.example), draw.sample)
+        costs = [world.input_tokens + answer.length for answer in (ours, theirs)]
+        if equal_length:
+            length = min(ours.length, theirs.length)
+            ours, theirs = ours._replace(length=length), theirs._replace(length=length)
+        votes = float(world.prefers_first(ours, theirs)), float(not world.prefers_first(theirs, ours))
+        pairs.append(
+            Comparison(
+                candidate=str(choices),
+                example=draw.example,
+                stage="judge",
+                score=sum(votes) / 2,
+                sample=draw.sample,
+                length=ours.length,
+                baseline_length=theirs.length,
+                cost=costs[0],
+                baseline_cost=costs[1],
+                votes=votes,
+            )
+        )
+    return pairs
