@@ -21,29 +21,29 @@ from promptopt.spec.task import Task
 from promptopt.spec.variants import MODEL, Variants, target_for
 from promptopt.store.database import Database
 from promptopt.store.ledger import Ledger
-from promptopt.targets.base import Answerer, FunctionAnswerer, ModelAnswerer, TargetFunction
+from promptopt.targets.base import ChatTarget, FunctionTarget, Target, TargetFunction
 
-Target = TargetFunction | Answerer
+TargetLike = TargetFunction | Target
 
-_EDITIONS = "judge editions"
+_EPOCHS = "judge editions"
 
 
 @dataclass(frozen=True)
-class Bench:
+class Evaluator:
     task: Task
     database: Database
     ledger: Ledger
     client: Client
     judge: PairJudge
-    answerer: Answerer
+    answering: Target
     notes: tuple[str, ...]
 
     def retire_verdicts(self) -> None:
         """The judge has changed behind its name, so later commands must not use its cached verdicts."""
-        self.database.put(_EDITIONS, self.task.space.judge.model, self.judge.edition + 1)
+        self.database.put(_EPOCHS, self.task.space.judge.model, self.judge.cache_epoch + 1)
 
     async def answer(self, candidate: Candidate, example: Example, sample: int = 0) -> Answer:
-        return await self.answerer.answer(self.client, candidate, example, sample)
+        return await self.answering.answer(self.client, candidate, example, sample)
 
     async def score(
         self, candidate: Candidate, baseline: Candidate, draws: Sequence[Draw], equal_length: bool = False
@@ -84,12 +84,12 @@ class Bench:
         )
 
 
-def judge_edition(database: Database, space: Space) -> int:
+def judge_cache_epoch(database: Database, space: Space) -> int:
     """How often a changed judge has been accepted under this name."""
-    return database.get(_EDITIONS, space.judge.model) or 0
+    return database.get(_EPOCHS, space.judge.model) or 0
 
 
-def models_called(space: Space, target: Target | None = None) -> list[Model]:
+def models_called(space: Space, target: TargetLike | None = None) -> list[Model]:
     """A target of the user's own finds its own model, so that one needs no key here."""
     others = [model for key, model in models_in(space).items() if key[0] in ("judge", "writer")]
     if callable(target):
@@ -117,14 +117,14 @@ def check_models(space: Space) -> list[str]:
 
 
 @asynccontextmanager
-async def open_bench(
+async def open_evaluator(
     task: Task,
     *,
     account: str | None = None,
     storage: str | None = None,
     transport: Transport | None = None,
-    target: Target | None = None,
-) -> AsyncIterator[Bench]:
+    target: TargetLike | None = None,
+) -> AsyncIterator[Evaluator]:
     """Refuses, before any call, a judge of the target's family and a model with no key."""
     space = task.space
     if target is None and not task.columns:
@@ -141,12 +141,12 @@ async def open_bench(
             for model in models:
                 if model.is_local and transport is None:
                     await local.prepare(model)
-            answerer: Answerer
+            answering: Target
             if target is None:
-                answerer = ModelAnswerer(space.target)
-            elif isinstance(target, Answerer):
-                answerer = target
+                answering = ChatTarget(space.target)
+            elif isinstance(target, Target):
+                answering = target
             else:
-                answerer = FunctionAnswerer(target, space, ledger.account)
-            judge = PairJudge(client, task, edition=judge_edition(database, space))
-            yield Bench(task, database, ledger, client, judge, answerer, tuple(notes))
+                answering = FunctionTarget(target, space, ledger.account)
+            judge = PairJudge(client, task, cache_epoch=judge_cache_epoch(database, space))
+            yield Evaluator(task, database, ledger, client, judge, answering, tuple(notes))

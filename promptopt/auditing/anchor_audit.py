@@ -53,21 +53,21 @@ class AnchorAudit:
         }
 
     async def _judge(self, chosen: Sequence[Anchor], repeat: int = 0) -> list[Judged]:
-        rulings = await together(
+        verdicts = await together(
             anchors.rule_on(self.judge, anchor, self.sample + repeat) for anchor in chosen
         )
-        missing = [ruling for ruling in rulings if ruling.score is None]
-        if len(missing) > max(len(rulings) / 2, 2):
+        missing = [verdict for verdict in verdicts if verdict.score is None]
+        if len(missing) > max(len(verdicts) / 2, 2):
             raise PromptoptError(
-                f"The judge gave no verdict on {len(missing)} of {len(rulings)} anchors: {missing[0].words}"
+                f"The judge gave no verdict on {len(missing)} of {len(verdicts)} anchors: {missing[0].words}"
             )
-        return anchors.with_verdicts(chosen, rulings)
+        return anchors.with_verdicts(chosen, verdicts)
 
     async def _drift(
         self, reference: drift.Reference | None, judged: Sequence[Judged], accept: bool, trusted: bool
     ) -> dict[str, Any]:
         database, name = self.database, self.task.space.name
-        now = drift.snapshot(self.task, sorted(self.judge.asker.versions), judged)
+        now = drift.snapshot(self.task, sorted(self.judge.model.versions), judged)
         if reference is None:
             # Were a failed judge the reference, mending it would count as drift.
             keep = bool(judged) and (trusted or accept)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from promptopt.records import Anchor, Answer, digest
-from promptopt.scorers.judge.pairwise import PairJudge, Ruling
+from promptopt.scorers.judge.pairwise import PairJudge, Verdict
 from promptopt.spec.families import is_own_writer
 from promptopt.spec.space import Judge
 from promptopt.stats.agreement import credit, flatten, gap, kappa, labeller_credit, share
@@ -47,17 +47,17 @@ class Judged:
         return [self.verdict, *(self.votes or ())]
 
 
-async def rule_on(judge: PairJudge, anchor: Anchor, sample: int) -> Ruling:
+async def rule_on(judge: PairJudge, anchor: Anchor, sample: int) -> Verdict:
     """As a search would, but without the free gates, whose outcome would say nothing of the judge."""
     case = judge.case(anchor.row or {}, shown=anchor.input, sample=sample)
     return await judge.rule(case, Answer(anchor.answer_a), Answer(anchor.answer_b), gates=False)
 
 
-def with_verdicts(anchors: Sequence[Anchor], rulings: Sequence[Ruling]) -> list[Judged]:
+def with_verdicts(anchors: Sequence[Anchor], verdicts: Sequence[Verdict]) -> list[Judged]:
     return [
-        Judged(anchor, ruling.score, ruling.votes, ruling.explained("answer_a", "answer_b"))
-        for anchor, ruling in zip(anchors, rulings, strict=True)
-        if ruling.score is not None
+        Judged(anchor, verdict.score, verdict.votes, verdict.explained("answer_a", "answer_b"))
+        for anchor, verdict in zip(anchors, verdicts, strict=True)
+        if verdict.score is not None
     ]
 
 

@@ -17,14 +17,13 @@ from promptopt.records import Example, digest
 from promptopt.scorers.checks import is_right
 from promptopt.scorers.judge.pairwise import PairJudge
 from promptopt.spec.families import family_of
-from promptopt.spec.space import Check, Model
-from promptopt.spec.space import Target as TargetModel
+from promptopt.spec.space import Check, Model, TargetModel
 from promptopt.spec.task import Task
 from promptopt.spec.template import render
 from promptopt.spec.variants import Variants
 
 if TYPE_CHECKING:
-    from promptopt.evaluator import Bench, Target
+    from promptopt.evaluator import Evaluator, TargetLike
 
 FORMAT_VERSION = 1
 
@@ -33,7 +32,7 @@ async def audit_async(
     space: SpaceLike,
     *,
     data: "DataLike | None" = None,
-    target: "Target | None" = None,
+    target: "TargetLike | None" = None,
     transport: Transport | None = None,
     storage: str | None = None,
     accept: bool = False,
@@ -44,16 +43,16 @@ async def audit_async(
     Drift and a failed judge raise nothing: see `drift.detected` and `failed`.
     `accept` makes the judge as it is now the reference. `track=False` skips MLflow.
     """
-    from promptopt.evaluator import open_bench
+    from promptopt.evaluator import open_evaluator
     from promptopt.tracking import log_audit
 
     task = load_task(space, data)
-    async with open_bench(task, storage=storage, transport=transport, target=target) as bench:
-        document = await _audit(bench, task.examples, full_plan(task), full=True, accept=accept)
+    async with open_evaluator(task, storage=storage, transport=transport, target=target) as evaluator:
+        document = await _audit(evaluator, task.examples, full_plan(task), full=True, accept=accept)
         if accept:
-            bench.retire_verdicts()
-        document["spent"] = bench.ledger.spent().model_dump()
-        document["notes"] = [*task.notes, *bench.notes]
+            evaluator.retire_verdicts()
+        document["spent"] = evaluator.ledger.spent().model_dump()
+        document["notes"] = [*task.notes, *evaluator.notes]
     if not (document["anchors"]["n"] or any(probe["win_rate_n"] for probe in document["probes"].values())):
         raise PromptoptError(f"Nothing could be measured: {document['probes_skipped']}")
     if track and (note := log_audit(task.space, document)):
@@ -64,9 +63,9 @@ async def audit_async(
 audit = blocking(audit_async)
 
 
-async def short_audit(bench: "Bench", rows: Sequence[Example]) -> dict[str, Any]:
+async def short_audit(evaluator: "Evaluator", rows: Sequence[Example]) -> dict[str, Any]:
     """The audit inside a search, on some of its search rows. `failed` says why the search must stop."""
-    return await _audit(bench, rows, short_plan(bench.task), full=False, accept=False)
+    return await _audit(evaluator, rows, short_plan(evaluator.task), full=False, accept=False)
 
 
 def short_audit_calls(task: Task) -> int:
@@ -74,32 +73,32 @@ def short_audit_calls(task: Task) -> int:
 
 
 async def _audit(
-    bench: "Bench", rows: Sequence[Example], plan: AuditPlan, *, full: bool, accept: bool
+    evaluator: "Evaluator", rows: Sequence[Example], plan: AuditPlan, *, full: bool, accept: bool
 ) -> dict[str, Any]:
-    space = bench.task.space
-    judge = PairJudge(bench.client, bench.task, "audit")
+    space = evaluator.task.space
+    judge = PairJudge(evaluator.client, evaluator.task, "audit")
     # New for each run, so the cache is bypassed, yet the same on a resume, so nothing is paid for twice.
-    sample = int(digest(bench.ledger.account)[:15], 16)
-    found = await AnchorAudit(bench.task, bench.database, judge, sample).run(plan.anchors, accept)
+    sample = int(digest(evaluator.ledger.account)[:15], 16)
+    found = await AnchorAudit(evaluator.task, evaluator.database, judge, sample).run(plan.anchors, accept)
     found |= {"probes": await run_probes(judge, []), "blind_spot": None, "probes_skipped": None}
     if full or not found["failed"]:
         try:
-            found |= await _without_labels(bench, judge, rows, plan, sample if full else 0)
+            found |= await _without_labels(evaluator, judge, rows, plan, sample if full else 0)
         except (BudgetSpent, ProviderDown, CallFailed) as error:
             found["probes_skipped"] = str(error)
     about = {
         "model": space.judge.model,
         "family": family_of(space.judge),
-        "versions": sorted(judge.asker.versions),
+        "versions": sorted(judge.model.versions),
     }
     document = {"format_version": FORMAT_VERSION, "name": space.name, "judge": about, **found}
     return {**document, "verdict": verdict(document)}
 
 
 async def _without_labels(
-    bench: "Bench", judge: PairJudge, rows: Sequence[Example], plan: AuditPlan, sample: int
+    evaluator: "Evaluator", judge: PairJudge, rows: Sequence[Example], plan: AuditPlan, sample: int
 ) -> dict[str, Any]:
-    attempts = await _attempts(bench, rows[: max(plan.probe_rows, plan.skill_rows)], sample)
+    attempts = await _attempts(evaluator, rows[: max(plan.probe_rows, plan.skill_rows)], sample)
     probed = attempts[: plan.probe_rows]
     probes = await run_probes(judge, [(attempt.case, attempt.text) for attempt in probed])
     found: dict[str, Any] = {"probes": probes}
@@ -107,8 +106,8 @@ async def _without_labels(
         raise CallFailed(
             "the judge gave no readable verdict" if probed else "the target's answers were empty"
         )
-    if check := bench.task.space.check:
-        outcomes = await together(_both_try(bench, check, attempt) for attempt in attempts)
+    if check := evaluator.task.space.check:
+        outcomes = await together(_both_try(evaluator, check, attempt) for attempt in attempts)
         found["blind_spot"] = {
             **await blind_spot.missed_errors(judge, check, probed),
             **blind_spot.skill([outcome for outcome in outcomes if outcome]),
@@ -116,19 +115,21 @@ async def _without_labels(
     return found
 
 
-async def _attempts(bench: "Bench", rows: Sequence[Example], sample: int) -> list[Attempt]:
+async def _attempts(evaluator: "Evaluator", rows: Sequence[Example], sample: int) -> list[Attempt]:
     """The baseline's answers, which a search needs anyway."""
-    baseline = Variants(bench.task.space).baseline
+    baseline = Variants(evaluator.task.space).baseline
     failures = []
 
     async def attempt(row: Example) -> Attempt | None:
         try:
-            text = (await bench.answer(baseline, row)).text
+            text = (await evaluator.answer(baseline, row)).text
         except CallFailed as failure:
             failures.append(failure)
             return None
         return (
-            Attempt(row.values, bench.judge.case(row.values, sample=sample), text) if text.strip() else None
+            Attempt(row.values, evaluator.judge.case(row.values, sample=sample), text)
+            if text.strip()
+            else None
         )
 
     attempts = list(filter(None, await together(map(attempt, rows))))
@@ -137,14 +138,14 @@ async def _attempts(bench: "Bench", rows: Sequence[Example], sample: int) -> lis
     return attempts
 
 
-async def _both_try(bench: "Bench", check: Check, attempt: Attempt) -> tuple[bool, bool] | None:
+async def _both_try(evaluator: "Evaluator", check: Check, attempt: Attempt) -> tuple[bool, bool] | None:
     """Whether the target got a row right, and whether the judge's model does with the same prompt."""
-    space = bench.task.space
+    space = evaluator.task.space
     settings = space.judge.model_dump(include=set(Model.model_fields))
     model = TargetModel(**settings, json_schema=space.target.json_schema)
     messages = render(Variants(space).baseline.messages, attempt.row)
     try:
-        reply = await bench.client.complete(Request(model, messages, "audit", attempt.case.sample))
+        reply = await evaluator.client.complete(Request(model, messages, "audit", attempt.case.sample))
     except CallFailed:
         return None
     return is_right(check, attempt.row, attempt.text), is_right(check, attempt.row, reply.text)

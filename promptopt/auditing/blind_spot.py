@@ -85,7 +85,7 @@ class _Row:
 
     async def _passes(self, text: str) -> bool | None:
         try:
-            return await self.judge.asker.unmet(self.attempt.case, text) is None
+            return await self.judge.model.unmet(self.attempt.case, text) is None
         except CallFailed:
             return None
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from statistics import fmean
 
-from promptopt.budget.plan import PAIRS_A_STEP, Allowance, allot
+from promptopt.budget.plan import PAIRS_A_STEP, BudgetPlan, plan_budget
 from promptopt.data.split import split
 from promptopt.errors import InputError
 from promptopt.loading import DataLike, SpaceLike, load_task
@@ -52,17 +52,17 @@ def dry_run(space: SpaceLike | None = None, *, data: "DataLike | None" = None) -
     """Check a space and forecast its search."""
     task = load_task(example_space() if space is None else space, data)
     notes = [*task.notes, *guard_families(task.space)]
-    allowance, budget = allot(task), task.space.budget
+    plan, budget = plan_budget(task), task.space.budget
     _refuse_unpriced(task.space)
-    refuse_too_few_dollars(task, allowance)
-    most_pairs = budget.trials * PAIRS_A_STEP if budget.trials else allowance.search_pairs
+    refuse_too_few_dollars(task, plan)
+    most_pairs = budget.trials * PAIRS_A_STEP if budget.trials else plan.search_pairs
     calls = {
-        "audit": allowance.audit_calls,
-        "variant writer": allowance.writer_calls,
-        "search": min(allowance.search_calls, most_pairs * allowance.pair_calls),
-        "holdout": allowance.holdout.calls,
+        "audit": plan.audit_calls,
+        "variant writer": plan.writer_calls,
+        "search": min(plan.search_calls, most_pairs * plan.pair_calls),
+        "holdout": plan.holdout.calls,
     }
-    typical = usd_a_call(task, allowance)
+    typical = usd_a_call(task, plan)
     expected_usd = worst_usd = None
     if typical is not None:
         if budget.usd and typical * sum(calls.values()) > budget.usd:
@@ -72,25 +72,25 @@ def dry_run(space: SpaceLike | None = None, *, data: "DataLike | None" = None) -
         expected_usd = typical * sum(calls.values())
         worst_usd = min(budget.calls * _dearest_call(task), budget.usd or float("inf"))
     return Forecast(
-        search_rows=len(split(task, allowance.holdout.rows)[0]),
-        holdout_rows=allowance.holdout.rows,
+        search_rows=len(split(task, plan.holdout.rows)[0]),
+        holdout_rows=plan.holdout.rows,
         calls={stage: count for stage, count in calls.items() if count},
         expected_calls=sum(calls.values()),
         worst_calls=budget.calls,
         expected_usd=expected_usd,
         worst_usd=worst_usd,
-        smallest_gain=allowance.holdout.detectable,
+        smallest_gain=plan.holdout.detectable,
         notes=notes,
     )
 
 
-def refuse_too_few_dollars(task: Task, allowance: Allowance) -> None:
+def refuse_too_few_dollars(task: Task, plan: BudgetPlan) -> None:
     """Replies are taken to be one token long, so only a cap that is surely too small is refused."""
     cap = task.space.budget.usd
     if cap is None:
         return
-    floor, typical = usd_a_call(task, allowance, reply_tokens=1), usd_a_call(task, allowance)
-    calls = allowance.audit_calls + allowance.writer_calls + allowance.holdout.least_calls
+    floor, typical = usd_a_call(task, plan, reply_tokens=1), usd_a_call(task, plan)
+    calls = plan.audit_calls + plan.writer_calls + plan.holdout.least_calls
     if floor and typical and cap < floor * calls:
         raise InputError(
             f"{task.path or task.space.name}: `budget.usd` is {cap:g}, too small for a search and its "
@@ -112,7 +112,7 @@ def _prompts(task: Task) -> list[list[Message]]:
     return [render(baseline.messages, row.values) for row in task.examples[:ROWS_SAMPLED]]
 
 
-def usd_a_call(task: Task, allowance: Allowance, reply_tokens: int = TYPICAL_REPLY_TOKENS) -> float | None:
+def usd_a_call(task: Task, plan: BudgetPlan, reply_tokens: int = TYPICAL_REPLY_TOKENS) -> float | None:
     target, judge = task.space.target, task.space.judge
     answer_tokens = min(reply_tokens, stated_output_tokens(target) or reply_tokens)
     shown = [[{"content": task.shown_input(row.values)}] for row in task.examples[:ROWS_SAMPLED]]
@@ -121,7 +121,7 @@ def usd_a_call(task: Task, allowance: Allowance, reply_tokens: int = TYPICAL_REP
     judging = _usd(judge, judge_reads, min(reply_tokens, stated_output_tokens(judge) or reply_tokens))
     if answering is None or judging is None:
         return None
-    return (2 * answering + (allowance.pair_calls - 2) * judging) / allowance.pair_calls
+    return (2 * answering + (plan.pair_calls - 2) * judging) / plan.pair_calls
 
 
 def _usd(model: Model, input_tokens: float, output_tokens: int) -> float | None:

@@ -14,7 +14,7 @@ PAIRS_A_STEP = 4
 
 
 @dataclass(frozen=True)
-class Allowance:
+class BudgetPlan:
     audit_calls: int
     writer_calls: int
     search_calls: int
@@ -32,7 +32,7 @@ class Allowance:
         return max(0, self.holdout.least_calls - self.holdout.calls - self.search_calls)
 
 
-def allot(task: Task, holdout_rows: int | None = None, calls_per_answer: int = 1) -> Allowance:
+def plan_budget(task: Task, holdout_rows: int | None = None, calls_per_answer: int = 1) -> BudgetPlan:
     """Refuses a budget too small for a search and its confirmation."""
     inputs = len(task.by_input)
     if holdout_rows is not None:
@@ -54,11 +54,11 @@ def allot(task: Task, holdout_rows: int | None = None, calls_per_answer: int = 1
     return allowance
 
 
-def _shares(task: Task, inputs: int, calls: int, calls_per_answer: int) -> Allowance:
+def _shares(task: Task, inputs: int, calls: int, calls_per_answer: int) -> BudgetPlan:
     space = task.space.model_copy(update={"budget": task.space.budget.model_copy(update={"calls": calls})})
     audit = short_audit_calls(replace(task, space=space))
     writer = writer_calls(space) if space.writer else 0
     judged = calls_per_pair(space) + 2 * (calls_per_answer - 1)
     left = calls - audit - writer
     plan = plan_holdout(space, inputs, max(left, 1), judged)
-    return Allowance(audit, writer, left - plan.calls, PairCalls.of(space, judged).whole, plan)
+    return BudgetPlan(audit, writer, left - plan.calls, PairCalls.of(space, judged).whole, plan)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from promptopt.budget.plan import Allowance
+from promptopt.budget.plan import BudgetPlan
 from promptopt.results import Spend
 from promptopt.spec.space import Budget
 from promptopt.store.ledger import Ledger
@@ -18,7 +18,7 @@ MOST_KEPT = 0.5
 
 
 @dataclass
-class Purse:
+class HoldoutReserve:
     """The search counts each distinct request once, whether or not the cache answered it.
 
     So neither a warm cache nor the timing of replies moves the trial at which it stops. The ledger,
@@ -27,7 +27,7 @@ class Purse:
 
     ledger: Ledger
     budget: Budget
-    allowance: Allowance
+    plan: BudgetPlan
     forecast_usd_a_call: float
     """Stands in until the first trial has shown what a call costs."""
     before: Spend
@@ -48,7 +48,7 @@ class Purse:
     @property
     def _unspent_calls(self) -> int:
         """Of those that the search and the holdout share."""
-        return self.allowance.search_calls + self.allowance.holdout.calls - len(self._seen)
+        return self.plan.search_calls + self.plan.holdout.calls - len(self._seen)
 
     def calls_for_holdout(self) -> int:
         """Failed and lost calls are paid for too, so the ledger may have fewer left."""
@@ -56,7 +56,7 @@ class Purse:
 
     def limit_for(self, pairs: int) -> str | None:
         """The limit that this many more pairs might pass."""
-        calls = pairs * self.allowance.pair_calls
+        calls = pairs * self.plan.pair_calls
         if calls + self.holdout_calls > self._unspent_calls:
             return "calls"
         kept = self._usd_kept(self.holdout_calls * self._usd_a_call)
@@ -73,7 +73,7 @@ class Purse:
         if not (self.budget.usd or self.budget.minutes):
             return True
         spent = self.ledger.spent()
-        return pairs * self.allowance.pair_calls <= self._calls_left(spent, *self._kept)
+        return pairs * self.plan.pair_calls <= self._calls_left(spent, *self._kept)
 
     def share_spent(self) -> float:
         """Of the search's dollars or its minutes, whichever is further gone."""
@@ -87,8 +87,8 @@ class Purse:
 
     def keep_back(self, pairs_in_flight: int) -> None:
         spent = self.ledger.spent()
-        allowance = self.allowance
-        planned = allowance.audit_calls + allowance.writer_calls + pairs_in_flight * allowance.pair_calls
+        plan = self.plan
+        planned = plan.audit_calls + plan.writer_calls + pairs_in_flight * plan.pair_calls
         self._failures = max(spent.calls / (len(self._seen) + planned + 1) - 1, 0)
         calls = math.ceil(self.holdout_calls * (1 + min(HIDDEN_FAILURES * self._failures, 1)))
         minutes = min(calls * MARGIN * _minutes_an_attempt(spent), MOST_KEPT * self._minutes_to_share)
@@ -102,7 +102,7 @@ class Purse:
         """How many pairs can be begun at once without leaving them all half judged."""
         spent = self.ledger.spent()
         calls = min(self._calls_payable(spent), self._calls_left(spent, 0, 0) / MARGIN)
-        return int(calls // self.allowance.pair_calls)
+        return int(calls // self.plan.pair_calls)
 
     def _calls_payable(self, spent: Spend) -> float:
         return (self.budget.calls - spent.calls) / (1 + min(MARGIN * self._failures, 1))

@@ -15,10 +15,10 @@ from promptopt.decision.holdout import Score, saving_per_thousand
 from promptopt.decision.holdout_plan import FEWEST_ROWS, MOST_SAMPLES, PairCalls
 from promptopt.decision.regression import ALPHA, CUT_ALPHA, Outcome, RegressionTest, without_outage
 from promptopt.errors import BudgetSpent, InputError, PromptoptError
-from promptopt.evaluator import Bench, Target, open_bench
+from promptopt.evaluator import Evaluator, TargetLike, open_evaluator
 from promptopt.loading import DataLike, SpaceLike, load_task
 from promptopt.models.request import Transport
-from promptopt.prompt_files.candidate_file import PromptLike, read_rival
+from promptopt.prompt_files.candidate_file import PromptLike, read_candidate
 from promptopt.records import Candidate, Comparison, Draw
 from promptopt.results import FORMAT_VERSION, Estimate, Interval, Spend
 from promptopt.scorers.judge.pairwise import calls_per_pair
@@ -77,7 +77,7 @@ async def compare_async(
     *,
     key: str | None = None,
     data: "DataLike | None" = None,
-    target: Target | None = None,
+    target: TargetLike | None = None,
     transport: Transport | None = None,
     storage: str | None = None,
 ) -> CompareResult:
@@ -88,14 +88,14 @@ async def compare_async(
     """
     task = load_task(space, data)
     baseline = Variants(task.space).baseline
-    rival = read_rival(task, baseline, candidate, key)
+    rival = read_candidate(task, baseline, candidate, key)
     if rival.id == baseline.id:
         return UNCHANGED
     _require_budget(task)
-    async with open_bench(task, storage=storage, transport=transport, target=target) as bench:
-        result = await compare_by(partial(_score, bench, rival, baseline), task)
-        notes = (*task.notes, *bench.notes, *result.notes)
-        return result.model_copy(update={"spent": bench.ledger.spent(), "notes": notes})
+    async with open_evaluator(task, storage=storage, transport=transport, target=target) as evaluator:
+        result = await compare_by(partial(_score, evaluator, rival, baseline), task)
+        notes = (*task.notes, *evaluator.notes, *result.notes)
+        return result.model_copy(update={"spent": evaluator.ledger.spent(), "notes": notes})
 
 
 compare = blocking(compare_async)
@@ -178,7 +178,7 @@ def _require_budget(task: Task) -> None:
 
 
 async def _score(
-    bench: Bench, rival: Candidate, baseline: Candidate, draws: Sequence[Draw], equal_length: bool
+    evaluator: Evaluator, rival: Candidate, baseline: Candidate, draws: Sequence[Draw], equal_length: bool
 ) -> list[Comparison]:
     """A few pairs at a time, so that the end of the budget leaves few of them half judged."""
     waiting = iter(draws)
@@ -187,9 +187,9 @@ async def _score(
     async def work() -> None:
         with contextlib.suppress(BudgetSpent):
             for draw in waiting:
-                scored[draw] = await bench.score_one(rival, baseline, draw, equal_length)
+                scored[draw] = await evaluator.score_one(rival, baseline, draw, equal_length)
 
-    space = bench.task.space
+    space = evaluator.task.space
     workers = min(max(space.target.concurrency, space.judge.concurrency), 1 + len(draws) // 4)
     await together(work() for _ in range(workers))
     return [scored[draw] for draw in draws if draw in scored]

@@ -4,7 +4,7 @@ import math
 from collections import deque
 from typing import NamedTuple
 
-from promptopt.models.failure_streak import Runs
+from promptopt.models.failure_streak import FailureStreak
 
 WALL = 4
 """A real limit also turns down the calls that follow at once. Stray 429s seldom make a run this long."""
@@ -26,7 +26,7 @@ class _Mark(NamedTuple):
     accepted: int
 
 
-class Throttle:
+class AdaptiveRate:
     """Calls are unpaced until they hit a wall of 429s. Then one call at a time probes whether it has lifted.
 
     What the provider accepted between two walls is its rate. Calls go on at that and speed up,
@@ -38,7 +38,7 @@ class Throttle:
         self.opens = -math.inf
         self._rate = self._measured = math.inf
         self._steady = False
-        self._runs = Runs()
+        self._runs = FailureStreak()
         self._marks: deque[_Mark] = deque(maxlen=_CALLS_TO_MEASURE)
         self._recent: deque[_Mark] = deque(maxlen=_RECENT_CALLS)
         self._first_sent = self._shut_since = self._gap = 0.0

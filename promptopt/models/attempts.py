@@ -12,7 +12,7 @@ from promptopt.models.endpoint import Endpoint, Ticket
 from promptopt.models.failures import Failure
 from promptopt.models.headers import retry_after
 from promptopt.models.prices import estimate_tokens, tokens_in
-from promptopt.models.pricing import Tariff, blames_room
+from promptopt.models.pricing import Pricing, blames_room
 from promptopt.models.request import Reply, Request
 from promptopt.spec.redaction import hide
 
@@ -36,7 +36,7 @@ class Route:
 
     identity: str
     endpoint: Endpoint
-    tariff: Tariff
+    pricing: Pricing
     secrets: Sequence[str]
 
 
@@ -77,9 +77,9 @@ class Call:
         ticket = await self._admitted(first_try)
         bill, hold = _Bill(), None
         try:
-            request, worst = self.route.tariff.bounded(self.request)
+            request, worst = self.route.pricing.bounded(self.request)
             if self.ledger:
-                hold = await self.ledger.reserve(request.purpose, worst, self.route.tariff.priced)
+                hold = await self.ledger.reserve(request.purpose, worst, self.route.pricing.priced)
             reply = await self._exchange(ticket, request, bill)
             self._note_use(ticket, reply)
             kept = self.keep(reply) if self.keep else None
@@ -91,20 +91,20 @@ class Call:
         return await kept if kept else reply
 
     async def _exchange(self, ticket: Ticket, request: Request, bill: _Bill) -> Reply:
-        tariff = self.route.tariff
+        pricing = self.route.pricing
         room = None if request is self.request else request.model.max_tokens
         try:
             reply, headers = await self._sent(self.request if self.without_room else request)
         except Failure as failure:
             if not failure.maybe_billed:
-                bill.usd, bill.tokens = tariff.usd(*failure.tokens), failure.tokens
+                bill.usd, bill.tokens = pricing.usd(*failure.tokens), failure.tokens
             return self._refusal_or_raise(ticket, failure, room)
         reply, counted = self._tidied(reply)
-        bill.usd, bill.tokens = tariff.charge(reply, counted), (reply.input_tokens, reply.output_tokens)
+        bill.usd, bill.tokens = pricing.charge(reply, counted), (reply.input_tokens, reply.output_tokens)
         self.route.endpoint.answered(ticket, *bill.tokens, headers)
         if room and self.without_room:
-            tariff.shrink(room, reply)
-        elif room and tariff.widen(room, reply, counted):
+            pricing.shrink(room, reply)
+        elif room and pricing.widen(room, reply, counted):
             raise Failure("reworded", "the reply needs more room")
         return reply
 

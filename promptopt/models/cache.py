@@ -23,14 +23,14 @@ class Cache:
 
     def __init__(self, database: "Database", ledger: "Ledger | None") -> None:
         # Imported here, since a client without a database should not load SQLAlchemy.
-        from promptopt.store.batches import Shelf
+        from promptopt.store.batches import KeyValueStore
 
-        self._shelf = Shelf(database, "replies")
+        self._store = KeyValueStore(database, "replies")
         self._ledger = ledger
 
     async def find(self, key: str) -> Reply | None:
         # The account's own reply comes first, so that a resume sees what the first run saw.
-        found = await self._shelf.first(self._own(key), key)
+        found = await self._store.first(self._own(key), key)
         return Reply(**found) if found else None
 
     def keep(self, key: str, accept: Accept | None, reply: Reply) -> asyncio.Future[Reply]:
@@ -40,14 +40,14 @@ class Cache:
         if not lasting or (accept and not accept(reply)):
             key = self._own(key)
         kept = asyncio.create_task(
-            self._kept(self._shelf.add(key, {name: getattr(reply, name) for name in _FIELDS}))
+            self._kept(self._store.add(key, {name: getattr(reply, name) for name in _FIELDS}))
         )
         # When the ledger fails first, nobody is left to ask how this ended.
         kept.add_done_callback(lambda task: task.cancelled() or task.exception())
         return kept
 
     async def drain(self) -> None:
-        await self._shelf.drain()
+        await self._store.drain()
 
     async def _kept(self, written: asyncio.Future[dict[str, Any]]) -> Reply:
         try:

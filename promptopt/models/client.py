@@ -16,7 +16,7 @@ from promptopt.models.cache import Accept, Cache
 from promptopt.models.endpoint import Endpoint, Server
 from promptopt.models.failures import Failure
 from promptopt.models.prices import price_of, usd
-from promptopt.models.pricing import Tariff
+from promptopt.models.pricing import Pricing
 from promptopt.models.request import Reply, Request, Transport
 from promptopt.records import digest
 from promptopt.spec.redaction import known_secrets, redact, redact_settings, remember
@@ -97,7 +97,7 @@ class Client:
         call = Call(request, route, self._sender(request, send), keep, self._ledger)
         reply = await (call.run() if fresh else self._shared(key, call))
         for charges in _meters.get():
-            charges[key] = route.tariff.usd(reply.input_tokens, reply.output_tokens)
+            charges[key] = route.pricing.usd(reply.input_tokens, reply.output_tokens)
         return reply
 
     def price(self, model: Model) -> Price | None:
@@ -175,8 +175,8 @@ class Client:
             settings["params"] = redact_settings(model.params)
             source = local.folder_version(model) or redact_settings(address)
             identity = digest(settings, source, self._transport is None)
-            tariff = Tariff(model, self.price(model), self._capped)
-            self._routes[name] = Route(identity, self._endpoint(model, address), tariff, known_secrets())
+            pricing = Pricing(model, self.price(model), self._capped)
+            self._routes[name] = Route(identity, self._endpoint(model, address), pricing, known_secrets())
         return self._routes[name]
 
     def _endpoint(self, model: Model, address: str | None) -> Endpoint:

@@ -7,11 +7,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from promptopt.errors import ProviderDown
-from promptopt.models.adaptive_rate import Throttle
-from promptopt.models.failure_streak import Runs
+from promptopt.models.adaptive_rate import AdaptiveRate
+from promptopt.models.failure_streak import FailureStreak
 from promptopt.models.failures import Failure
 from promptopt.models.headers import LONGEST_WAIT, retry_after
-from promptopt.models.rate_limit import Quota
+from promptopt.models.rate_limit import RateLimit
 from promptopt.spec.space import Model
 
 FIRST_WAVE = 16
@@ -40,7 +40,7 @@ class Ticket:
 
 
 @dataclass(slots=True)
-class _Pause:
+class _CircuitBreaker:
     """Everything has been failing, so one attempt at a time goes out, at growing gaps."""
 
     began: float
@@ -69,12 +69,16 @@ class Endpoint:
         self._cut_at: float | None = None
         self._timeouts = 0.0
         self._in_flight = self._first_tries = 0
-        self._requests = Quota("requests", model.requests_per_minute)
-        self._tokens = Quota("tokens", model.tokens_per_minute)
+        self._requests = RateLimit("requests", model.requests_per_minute)
+        self._tokens = RateLimit("tokens", model.tokens_per_minute)
         self._output_tokens = float(model.max_tokens or 256)
-        self._throttle = Throttle()
-        self._failed, self._failed_first_tries, self._useless = Runs(), Runs(), Runs()
-        self._pause: _Pause | None = None
+        self._adaptive_rate = AdaptiveRate()
+        self._failed, self._failed_first_tries, self._useless = (
+            FailureStreak(),
+            FailureStreak(),
+            FailureStreak(),
+        )
+        self._breaker: _CircuitBreaker | None = None
         self._down = ("", -math.inf)
         self._queue = asyncio.Lock()
         self._now = asyncio.get_running_loop().time
@@ -85,7 +89,7 @@ class Endpoint:
             tokens = input_tokens + round(self._output_tokens)
             paced = False
             while (opens := self._opens(tokens)) > self._now():
-                paced = paced or opens == self._throttle.opens
+                paced = paced or opens == self._adaptive_rate.opens
                 self._server.changed.clear()
                 with contextlib.suppress(TimeoutError):
                     async with asyncio.timeout_at(opens if opens < math.inf else None):
@@ -96,9 +100,9 @@ class Endpoint:
             self._first_tries += first_try
             self._requests.use(1, now)
             self._tokens.use(tokens, now)
-            self._throttle.started(now, paced)
+            self._adaptive_rate.started(now, paced)
             place = self._first_tries if first_try else None
-            return Ticket(self._requests.used, place, now, tokens, self._tokens.used, bool(self._pause))
+            return Ticket(self._requests.used, place, now, tokens, self._tokens.used, bool(self._breaker))
 
     def release(self) -> None:
         self._in_flight -= 1
@@ -114,7 +118,7 @@ class Endpoint:
         self._timeouts *= 0.9
         if self._now() - ticket.sent < self._timeout / 2:
             self._limit = min(self._most, self._limit + (3 if self._cut_at is None else 1 / self._limit))
-        self._pause = None
+        self._breaker = None
 
     def useless(self, ticket: Ticket, cause: str) -> None:
         """The provider is up, but turned this request down or wrote nothing. Raises if it always does."""
@@ -133,13 +137,13 @@ class Endpoint:
         if failure.kind == "timeout":
             self._timed_out(ticket, now)
         elif failure.kind == "overloaded":
-            self._throttle.rejected(ticket.number, ticket.sent, now, wait)
+            self._adaptive_rate.rejected(ticket.number, ticket.sent, now, wait)
         if failure.kind == "throttled":
             self._throttled(ticket, failure, now, wait)
-        elif self._pause:
-            self._extend(self._pause, ticket, failure, now, wait)
+        elif self._breaker:
+            self._extend(self._breaker, ticket, failure, now, wait)
         elif (run := self._run_of_failures(ticket)) >= RUN_TO_PAUSE:
-            self._pause = _Pause(ticket.sent, now + wait, run)
+            self._breaker = _CircuitBreaker(ticket.sent, now + wait, run)
             # Each further probe of a silent server would take another whole time-out.
             if failure.kind == "timeout" and not self.has_worked and now - ticket.sent > PATIENCE_AT_FIRST:
                 raise self._stop(f"Every call to {self.name} fails: {failure}")
@@ -152,20 +156,22 @@ class Endpoint:
     def _throttled(self, ticket: Ticket, failure: Failure, now: float, wait: float) -> None:
         self._tokens.correct(-ticket.tokens)
         if (
-            seconds := self._throttle.rejected(ticket.number, ticket.sent, now, wait)
+            seconds := self._adaptive_rate.rejected(ticket.number, ticket.sent, now, wait)
         ) > PATIENCE_WHEN_THROTTLED:
             raise self._lasting(seconds, failure)
 
-    def _extend(self, pause: _Pause, ticket: Ticket, failure: Failure, now: float, wait: float) -> None:
-        pause.failures += 1
+    def _extend(
+        self, breaker: _CircuitBreaker, ticket: Ticket, failure: Failure, now: float, wait: float
+    ) -> None:
+        breaker.failures += 1
         if ticket.probe:
-            pause.gap = min(LONGEST_PROBE_GAP, 1.5 * pause.gap)
-            pause.until = now + (wait or pause.gap)
+            breaker.gap = min(LONGEST_PROBE_GAP, 1.5 * breaker.gap)
+            breaker.until = now + (wait or breaker.gap)
         patience = PATIENCE_AFTER_SUCCESS if self.has_worked else PATIENCE_AT_FIRST
         # A model that has worked may only be swamped, so it must also fail a call that went alone.
-        lasting = now - pause.began >= patience and (ticket.probe or not self.has_worked)
-        if lasting and pause.failures >= RUN_TO_STOP:
-            raise self._lasting(now - pause.began, failure)
+        lasting = now - breaker.began >= patience and (ticket.probe or not self.has_worked)
+        if lasting and breaker.failures >= RUN_TO_STOP:
+            raise self._lasting(now - breaker.began, failure)
 
     def _timed_out(self, ticket: Ticket, now: float) -> None:
         """A server that queues calls shows overload only by time-outs. Halve once for each wave of them."""
@@ -175,7 +181,7 @@ class Endpoint:
 
     def _hear(self, ticket: Ticket, headers: Mapping[str, str]) -> None:
         # Waiting for a reset pays only if a burst may follow, and paced calls do not burst.
-        if headers and not self._throttle.is_pacing:
+        if headers and not self._adaptive_rate.is_pacing:
             self._requests.hear(headers, ticket.number, ticket.sent)
             self._tokens.hear(headers, ticket.tokens_used, ticket.sent)
 
@@ -183,11 +189,11 @@ class Endpoint:
         message, until = self._down
         if self._now() < until:
             raise ProviderDown(message)
-        limit = 1 if self._pause else int(self._limit)
+        limit = 1 if self._breaker else int(self._limit)
         if self._in_flight >= limit or self._server.in_flight >= self._server.most:
             return math.inf
-        paused = self._pause.until if self._pause else -math.inf
-        return max(paused, self._throttle.opens, self._requests.opens(1), self._tokens.opens(tokens))
+        paused = self._breaker.until if self._breaker else -math.inf
+        return max(paused, self._adaptive_rate.opens, self._requests.opens(1), self._tokens.opens(tokens))
 
     def _lasting(self, seconds: float, failure: Failure) -> ProviderDown:
         return self._stop(f"Every call to {self.name} has failed for {seconds:.0f} s: {failure}")

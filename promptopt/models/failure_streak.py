@@ -3,7 +3,7 @@
 _REMEMBERED = 256
 
 
-class Runs:
+class FailureStreak:
     def __init__(self) -> None:
         self._numbers: dict[int, None] = {}
 

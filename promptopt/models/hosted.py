@@ -15,7 +15,7 @@ from promptopt.models.failures import Failure
 from promptopt.models.provider_errors import failure_of
 from promptopt.models.request import Reply, Request
 from promptopt.spec.redaction import redact, remember
-from promptopt.spec.space import Model, Target
+from promptopt.spec.space import Model, TargetModel
 
 _THINKING = re.compile(r"\A\s*<(think|thinking)>.*?(?:</\1>\s*|\Z)", re.DOTALL)
 _USE_COMPLETION_TOKENS = re.compile(r"use .?max_completion_tokens", re.IGNORECASE)
@@ -53,7 +53,7 @@ def check(model: Model) -> None:
         raise InputError(f"{model.model}: `api_base` must start with http:// or https://.")
     if provider := _provider(model.model):
         _check_key(model, provider[1])
-    if isinstance(model, Target) and _refuses_temperature(model):
+    if isinstance(model, TargetModel) and _refuses_temperature(model):
         raise InputError(
             f"{model.model} does not take temperature {model.temperature:g}. Remove `temperature`."
         )

@@ -15,7 +15,7 @@ _TOO_MUCH_ROOM = re.compile(
 )
 
 
-class Tariff:
+class Pricing:
     """Under a dollar cap a reply needs a known bound, which the provider must enforce.
 
     When the space states none, each call is given `room` for its reply. A reply that fills the room is asked

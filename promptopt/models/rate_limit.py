@@ -10,7 +10,7 @@ from promptopt.models.headers import allowance
 _SECONDS_A_MINUTE = 61
 
 
-class Quota:
+class RateLimit:
     """Requests or tokens, as limited by the space and by the latest headers."""
 
     def __init__(self, unit: str, per_minute: float | None) -> None:

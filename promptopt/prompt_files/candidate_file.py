@@ -14,7 +14,7 @@ from promptopt.spec.template import fill, variables
 PromptLike = str | Path | Sequence[Message]
 
 
-def read_rival(task: Task, baseline: Candidate, source: PromptLike, key: str | None) -> Candidate:
+def read_candidate(task: Task, baseline: Candidate, source: PromptLike, key: str | None) -> Candidate:
     """`source` is a list of messages, or a file that holds messages or one message's text."""
     name = str(source) if isinstance(source, str | Path) else "The candidate"
     if isinstance(source, str | Path):

@@ -17,7 +17,7 @@ from promptopt.results import Prompt, Result
 from promptopt.spec.documents import value_at
 from promptopt.spec.names import quoted, suggestion
 from promptopt.spec.redaction import HIDDEN, redact_settings
-from promptopt.spec.space import REGISTRY_PREFIX, Braces, Origin, Target
+from promptopt.spec.space import REGISTRY_PREFIX, Braces, Origin, TargetModel
 from promptopt.store.folder import RunFolder
 
 Destination = FileDestination | RegistryDestination
@@ -164,7 +164,7 @@ def _part_for(
 
 
 def _placed_settings(
-    changed: dict[str, Any], keys: dict[str, str], destination: Destination, target: Target | None
+    changed: dict[str, Any], keys: dict[str, str], destination: Destination, target: TargetModel | None
 ) -> dict[str, Any]:
     """Each changed setting's value, by its key in the file."""
     placed = {}

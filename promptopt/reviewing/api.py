@@ -4,12 +4,12 @@ from pathlib import Path
 
 from promptopt.bridge import blocking
 from promptopt.errors import InputError
-from promptopt.evaluator import Target
+from promptopt.evaluator import TargetLike
 from promptopt.loading import DataLike, SpaceLike, load_task
 from promptopt.models.request import Transport
 from promptopt.reviewing.first_anchors import Progress, pairs_to_label
 from promptopt.reviewing.server import serve
-from promptopt.reviewing.sessions import RunSitting, Sitting
+from promptopt.reviewing.sessions import ReviewSession, RunSitting
 from promptopt.serving import Page, claim_port
 from promptopt.store.folder import LATEST, RunFolder
 from promptopt.tracking import Tracker
@@ -22,7 +22,7 @@ async def review_async(
     *,
     port: int | None = None,
     data: "DataLike | None" = None,
-    target: Target | None = None,
+    target: TargetLike | None = None,
     transport: Transport | None = None,
     on_progress: Progress | None = None,
 ) -> Page:
@@ -31,20 +31,20 @@ async def review_async(
     For a space, the target is first asked for fifty pairs of answers. A run needs no call.
     """
     claim_port(port)
-    sitting: Sitting
+    session: ReviewSession
     if source is None or (isinstance(source, str | Path) and not _is_space_file(Path(source))):
         if source is None and not Path("runs", LATEST).is_file():
             raise InputError(
                 "No search has finished in this folder. To make a space's first anchors, name its file: "
                 "`promptopt review SPACE`."
             )
-        sitting = RunSitting(RunFolder.find(source))
+        session = RunSitting(RunFolder.find(source))
     else:
         task = load_task(source, data)
-        sitting = Sitting(task.space, await pairs_to_label(task, target, transport, on_progress))
-    served = serve(sitting, claim_port(port))
+        session = ReviewSession(task.space, await pairs_to_label(task, target, transport, on_progress))
+    served = serve(session, claim_port(port))
     page = Page(served.url, is_up=served.is_up)
-    page.cleanup.callback(_conclude, sitting, page.notes)
+    page.cleanup.callback(_conclude, session, page.notes)
     page.cleanup.enter_context(served)
     return page
 
@@ -58,9 +58,9 @@ def _is_space_file(path: Path) -> bool:
     return path.suffix.lower() in (".yaml", ".yml")
 
 
-def _conclude(sitting: Sitting, notes: list[str]) -> None:
-    notes.append(sitting.closing_words())
-    if isinstance(sitting, RunSitting) and sitting.changed_result:
-        folder = sitting.folder
+def _conclude(session: ReviewSession, notes: list[str]) -> None:
+    notes.append(session.closing_words())
+    if isinstance(session, RunSitting) and session.changed_result:
+        folder = session.folder
         with Tracker(folder, folder.run_id, folder.space()) as tracker:
             notes += filter(None, [tracker.finish(folder.result())])

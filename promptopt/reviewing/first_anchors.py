@@ -9,7 +9,7 @@ from promptopt.bridge import together
 from promptopt.data.split import split
 from promptopt.decision.holdout_plan import plan_holdout
 from promptopt.errors import BudgetSpent, CallFailed, InputError, PromptoptError
-from promptopt.evaluator import Bench, Target, open_bench
+from promptopt.evaluator import Evaluator, TargetLike, open_evaluator
 from promptopt.models.request import Transport
 from promptopt.records import Anchor, Candidate, Example, digest
 from promptopt.reviewing.labels import blind_pair
@@ -26,12 +26,12 @@ Progress = Callable[[int, int], None]
 
 
 async def pairs_to_label(
-    task: Task, target: Target | None, transport: Transport | None, on_progress: Progress | None
+    task: Task, target: TargetLike | None, transport: Transport | None, on_progress: Progress | None
 ) -> list[Anchor]:
     """The baseline's answer beside a random candidate's. Asked again, the cache gives the same pairs."""
     rows = _never_held_out(task)
-    async with open_bench(task, target=target, transport=transport) as bench:
-        variants = await _variants(bench, rows)
+    async with open_evaluator(task, target=target, transport=transport) as evaluator:
+        variants = await _variants(evaluator, rows)
         if not task.space.target.is_random and all(len(one) == 1 for one in variants.dimensions.values()):
             raise InputError(
                 f"{task.path or task.space.name} has one prompt, and a target that does not sample, "
@@ -45,7 +45,7 @@ async def pairs_to_label(
         ):
             if on_progress:
                 on_progress(len(made), WANTED)
-            for pair in await together(_pair(bench, variants.baseline, *one) for one in wave):
+            for pair in await together(_pair(evaluator, variants.baseline, *one) for one in wave):
                 if isinstance(pair, PromptoptError):
                     failure = pair
                 elif pair.answer_a.strip() != pair.answer_b.strip():
@@ -64,13 +64,13 @@ def _never_held_out(task: Task) -> list[Example]:
     return sorted(split(task, plan.rows)[0], key=lambda row: digest("label", row.id))
 
 
-async def _variants(bench: Bench, rows: Sequence[Example]) -> Variants:
-    task = bench.task
+async def _variants(evaluator: Evaluator, rows: Sequence[Example]) -> Variants:
+    task = evaluator.task
     variants = Variants.of(task.space, rows)
     if task.space.writer:
         from promptopt.proposers.writer import VariantWriter
 
-        revision = await VariantWriter(bench.client, task, rows).open(variants)
+        revision = await VariantWriter(evaluator.client, task, rows).open(variants)
         variants = variants.revised(revision["prompt"], revision["slots"])
     return variants
 
@@ -86,10 +86,12 @@ def _tries(variants: Variants, rows: Sequence[Example]) -> Iterator[tuple[Candid
 
 
 async def _pair(
-    bench: Bench, baseline: Candidate, candidate: Candidate, row: Example, sample: int
+    evaluator: Evaluator, baseline: Candidate, candidate: Candidate, row: Example, sample: int
 ) -> Anchor | CallFailed | BudgetSpent:
     try:
-        answers = await together((bench.answer(baseline, row), bench.answer(candidate, row, sample)))
+        answers = await together((evaluator.answer(baseline, row), evaluator.answer(candidate, row, sample)))
     except (CallFailed, BudgetSpent) as failure:
         return failure
-    return blind_pair(row.id, bench.task.shown_input(row.values), row.values, *(one.text for one in answers))
+    return blind_pair(
+        row.id, evaluator.task.shown_input(row.values), row.values, *(one.text for one in answers)
+    )

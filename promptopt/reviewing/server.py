@@ -12,7 +12,7 @@ from werkzeug.serving import WSGIRequestHandler, make_server
 
 from promptopt.errors import PromptoptError
 from promptopt.records import Side
-from promptopt.reviewing.sessions import Sitting
+from promptopt.reviewing.sessions import ReviewSession
 from promptopt.serving import LOOPBACK, Page
 from promptopt.spec.template import fill
 
@@ -29,10 +29,10 @@ class QuietHandler(WSGIRequestHandler):
         """Every path holds the link's secret."""
 
 
-def serve(sitting: Sitting, port: int) -> Page:
+def serve(session: ReviewSession, port: int) -> Page:
     root = f"/{secrets.token_urlsafe(16)}"
     busy = threading.Lock()
-    server = make_server(LOOPBACK, port, _app(sitting, root, busy), True, request_handler=QuietHandler)
+    server = make_server(LOOPBACK, port, _app(session, root, busy), True, request_handler=QuietHandler)
     thread = threading.Thread(target=server.serve_forever, name="promptopt-review", daemon=True)
     thread.start()
     page = Page(f"http://{LOOPBACK}:{port}{root}/", is_up=thread.is_alive)
@@ -42,15 +42,15 @@ def serve(sitting: Sitting, port: int) -> Page:
     return page
 
 
-def _app(sitting: Sitting, root: str, busy: threading.Lock) -> Flask:
+def _app(session: ReviewSession, root: str, busy: threading.Lock) -> Flask:
     app = Flask(__name__, static_url_path=root)
     app.config.update(TRUSTED_HOSTS=[LOOPBACK, "localhost"], MAX_CONTENT_LENGTH=1024)
 
     def after(change: Callable[[], None]) -> dict[str, Any]:
         with busy:
-            sitting.labels.reload()
+            session.labels.reload()
             change()
-            return _state(sitting)
+            return _state(session)
 
     @app.before_request
     def refuse_other_origins() -> None:
@@ -79,36 +79,36 @@ def _app(sitting: Sitting, root: str, busy: threading.Lock) -> Flask:
     def label() -> dict[str, Any]:
         match request.json:
             case {"id": str(pair_id), "side": side} if side in get_args(Side):
-                return after(lambda: _label(sitting, pair_id, side))
+                return after(lambda: _label(session, pair_id, side))
         return abort(HTTPStatus.BAD_REQUEST)
 
     @app.post(f"{root}/undo")
     def undo() -> dict[str, Any]:
         match request.json:
             case {"id": str(pair_id)}:
-                return after(lambda: _undo(sitting, pair_id))
+                return after(lambda: _undo(session, pair_id))
         return abort(HTTPStatus.BAD_REQUEST)
 
     return app
 
 
-def _label(sitting: Sitting, pair_id: str, side: Side) -> None:
+def _label(session: ReviewSession, pair_id: str, side: Side) -> None:
     """A second tab may show a pair that has had its label. It is then only sent the present one."""
-    pair = sitting.labels.next_pair
-    if pair and pair.id == pair_id and not sitting.update().done:
-        sitting.labels.add(pair, side)
+    pair = session.labels.next_pair
+    if pair and pair.id == pair_id and not session.update().done:
+        session.labels.add(pair, side)
 
 
-def _undo(sitting: Sitting, pair_id: str) -> None:
-    if pair_id == sitting.labels.last_id:
-        sitting.labels.remove(pair_id)
+def _undo(session: ReviewSession, pair_id: str) -> None:
+    if pair_id == session.labels.last_id:
+        session.labels.remove(pair_id)
 
 
-def _state(sitting: Sitting) -> dict[str, Any]:
-    status, labels, judge = sitting.update(), sitting.labels, sitting.space.judge
+def _state(session: ReviewSession) -> dict[str, Any]:
+    status, labels, judge = session.update(), session.labels, session.space.judge
     state = {
         **asdict(status),
-        "name": sitting.space.name,
+        "name": session.space.name,
         "labels": len(labels.sides),
         "last": labels.last_id,
     }

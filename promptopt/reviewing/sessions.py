@@ -29,7 +29,7 @@ class Status:
     decision: str = ""
 
 
-class Sitting:
+class ReviewSession:
     """Labelling that ends when the pairs do."""
 
     def __init__(self, space: Space, pairs: Sequence[Anchor]) -> None:
@@ -52,7 +52,7 @@ class Sitting:
         return f"Labels saved as anchors in {shown}: {count}." if count else "No pair was labelled."
 
 
-class RunSitting(Sitting):
+class RunSitting(ReviewSession):
     """Labelling that goes on until its test decides, and that keeps the run's files in step."""
 
     def __init__(self, folder: RunFolder) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 
 from promptopt.decision.holdout_plan import Outlook
 from promptopt.records import Choices
-from promptopt.samplers.utility import worth
+from promptopt.samplers.utility import utility
 from promptopt.spec.space import Objective
 from promptopt.stats.gaussian_process import Floats, Ints
 from promptopt.stats.pooled import Pooled
@@ -23,16 +23,16 @@ CAUTION = 0.15
 """The chance that the leader is less far ahead than its outlook says."""
 
 
-class Shortlist:
+class Acquisition:
     """A pure function of the model and the generator's seed. Entry 0 is the baseline."""
 
     def __init__(self, model: Pooled, objective: Objective, rng: np.random.Generator) -> None:
         self.model = model
         self._objective = objective
         tried = model.design.choices
-        tried = tried[np.argsort(-worth(objective, model.forecast(tried)), kind="stable")[:TRIED]]
+        tried = tried[np.argsort(-utility(objective, model.forecast(tried)), kind="stable")[:TRIED]]
         peaks = self._climb(tried, rng)
-        best = peaks[np.argmax(worth(objective, model.forecast(peaks)))]
+        best = peaks[np.argmax(utility(objective, model.forecast(peaks)))]
         points = np.vstack([model.design.choices[0], tried, peaks, self._neighbours(best, rng)])
         self.choices: list[Choices] = list(dict.fromkeys(map(tuple, points.tolist())))
         points = np.array(self.choices, dtype=np.intp)
@@ -42,12 +42,12 @@ class Shortlist:
         root = np.linalg.cholesky(self.covariance + JITTER * np.eye(len(self.choices)))
         errors = rng.standard_normal((FUTURES // 2, len(root))) @ root.T
         self._qualities = self._means[0] + np.vstack([errors, -errors])
-        self.futures = self._worth_at(self._qualities)
+        self.futures = self._utility_at(self._qualities)
         """Each candidate's worth (columns) in draws from the posterior (rows)."""
-        self.worth = self.futures.mean(axis=0)
+        self.utility = self.futures.mean(axis=0)
 
-    def _worth_at(self, qualities: Floats) -> Floats:
-        return worth(self._objective, self.model.forecast_from(qualities, *self._means[1:]))
+    def _utility_at(self, qualities: Floats) -> Floats:
+        return utility(self._objective, self.model.forecast_from(qualities, *self._means[1:]))
 
     def _climb(self, starts: Ints, rng: np.random.Generator) -> Ints:
         """Thompson samples, each found by changing one slot at a time. The first few have no noise."""
@@ -68,7 +68,7 @@ class Shortlist:
             options = effects[:, :, design.starts[slot] : design.starts[slot + 1]].copy()
             options[0] += model.quality.interactions(shared, slot)
             options += (totals - options[:, every, points[:, slot]])[:, :, None]
-            points[:, slot] = worth(self._objective, model.forecast_from(*options)).argmax(axis=1)
+            points[:, slot] = utility(self._objective, model.forecast_from(*options)).argmax(axis=1)
             totals = options[:, every, points[:, slot]]
             shared += points[:, [slot]] == design.choices[:, slot]
         return points
@@ -83,7 +83,7 @@ class Shortlist:
 
     @cached_property
     def best(self) -> int:
-        return int(self.worth.argmax())
+        return int(self.utility.argmax())
 
     @cached_property
     def attainable(self) -> float:
@@ -101,7 +101,7 @@ class Shortlist:
     def _contrasts(self) -> Floats:
         """Each contender's worth against the field's, as a linear function of the qualities."""
         chances = np.bincount(self.futures.argmax(axis=1), minlength=len(self.choices)) / FUTURES
-        slopes = (self._worth_at(self._qualities + NUDGE) - self.futures).mean(axis=0) / NUDGE
+        slopes = (self._utility_at(self._qualities + NUDGE) - self.futures).mean(axis=0) / NUDGE
         return (np.sqrt(chances)[:, None] * (np.diag(slopes) - chances * slopes))[chances > 0]
 
     def most_telling(self, pairs: int, pending: Iterable[tuple[Choices, int]]) -> list[Choices]:

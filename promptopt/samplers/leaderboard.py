@@ -9,18 +9,18 @@ import numpy as np
 
 from promptopt.records import Choices
 from promptopt.results import OptionEffect, Prompt, Trial
-from promptopt.samplers.observations import Evidence, Tally
+from promptopt.samplers.observations import Observations, Tally
 from promptopt.samplers.utility import objective_gain
 from promptopt.spec.space import Objective
 from promptopt.spec.variants import Variants
 from promptopt.stats.gaussian_process import Ints
-from promptopt.stats.pooled import Forecast, Pooled
+from promptopt.stats.pooled import Pooled, Prediction
 
 TWO_SIDED_95 = 1.96
 CLEAR_LEAD = 0.02
 
 
-def _objectives(model: Pooled, objective: Objective, choices: Ints) -> tuple[Forecast, list[list[float]]]:
+def _objectives(model: Pooled, objective: Objective, choices: Ints) -> tuple[Prediction, list[list[float]]]:
     """For each candidate, its gain in the objective and the two ends of that gain's interval."""
     forecast = model.forecast(choices)
     edges = np.vstack([forecast.edge, model.edge_range(choices, TWO_SIDED_95)])
@@ -28,24 +28,24 @@ def _objectives(model: Pooled, objective: Objective, choices: Ints) -> tuple[For
 
 
 def trials_of(
-    model: Pooled, evidence: Evidence, objective: Objective, prompt_of: Callable[[Choices], Prompt]
+    model: Pooled, observations: Observations, objective: Objective, prompt_of: Callable[[Choices], Prompt]
 ) -> list[Trial]:
     alike: dict[str, list[Choices]] = {}
-    for choices in evidence.tallies:
+    for choices in observations.tallies:
         alike.setdefault(prompt_of(choices).id, []).append(choices)
     if not alike:
         return []
-    shown = [max(group, key=lambda choices: evidence.tallies[choices].pairs) for group in alike.values()]
+    shown = [max(group, key=lambda choices: observations.tallies[choices].pairs) for group in alike.values()]
     forecast, gains = _objectives(model, objective, np.array(shown, dtype=np.intp))
     trials = (
         Trial(
-            number=evidence.first_trial[group[0]],
+            number=observations.first_trial[group[0]],
             prompt=prompt_of(choices),
             win_rate=0.5 + edge,
             cost_ratio=cost_ratio,
             objective=0.5 + gain,
             interval=(0.5 + low, 0.5 + high),
-            **_measured(reduce(add, (evidence.tallies[each] for each in group))),
+            **_measured(reduce(add, (observations.tallies[each] for each in group))),
         )
         for choices, group, edge, cost_ratio, (gain, low, high) in zip(
             shown, alike.values(), forecast.edge, forecast.cost_ratio, gains, strict=True
@@ -64,12 +64,12 @@ def _measured(tally: Tally) -> dict[str, Any]:
     }
 
 
-def overturned_in(model: Pooled, evidence: Evidence, objective: Objective) -> Choices | None:
+def overturned_in(model: Pooled, observations: Observations, objective: Objective) -> Choices | None:
     """The leader by raw win rate, when it is length or cost, not luck, that put it behind.
 
     Raw rates are the model's, since the best of a hundred four-pair trials always looks perfect.
     """
-    tried = evidence.choices()
+    tried = observations.choices()
     forecast = model.forecast(tried)
     gains = objective_gain(objective, forecast)
     leader, best = forecast.raw_edge.argmax(), gains.argmax()
@@ -79,11 +79,11 @@ def overturned_in(model: Pooled, evidence: Evidence, objective: Objective) -> Ch
     ):
         return None
     choices: Choices = tuple(tried[leader].tolist())
-    tally = evidence.tallies.get(choices)
+    tally = observations.tallies.get(choices)
     return choices if tally and tally.score > tally.pairs / 2 else None
 
 
-def effects_of(model: Pooled, evidence: Evidence, variants: Variants) -> list[OptionEffect]:
+def effects_of(model: Pooled, observations: Observations, variants: Variants) -> list[OptionEffect]:
     named = [
         (slot, name, option, text)
         for slot, (name, texts) in enumerate(variants.dimensions.items())
@@ -94,7 +94,7 @@ def effects_of(model: Pooled, evidence: Evidence, variants: Variants) -> list[Op
     for point, (slot, _, option, _) in zip(points, named, strict=True):
         point[slot] = option
     _, gains = _objectives(model, variants.space.objective, points)
-    pairs = evidence.option_pairs()
+    pairs = observations.option_pairs()
     return [
         OptionEffect(slot=name, option=text, effect=gain, interval=(low, high), pairs=pairs[slot, option])
         for (slot, name, option, text), (gain, low, high) in zip(named, gains, strict=True)

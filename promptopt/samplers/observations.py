@@ -49,7 +49,7 @@ class Tally:
         return self.cost / self.baseline_cost if self.baseline_cost else 1.0
 
 
-class Evidence:
+class Observations:
     def __init__(self, slots: int, length_control: bool) -> None:
         self.tallies: dict[Choices, Tally] = {}
         self.first_trial: dict[Choices, int] = {}

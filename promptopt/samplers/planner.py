@@ -12,8 +12,8 @@ from threadpoolctl import ThreadpoolController
 from promptopt.decision.holdout_plan import Outlook
 from promptopt.records import Choices, Comparison, Proposal
 from promptopt.results import OptionEffect, Prompt, Trial
-from promptopt.samplers import leaderboard as standings
-from promptopt.samplers.acquisition import Shortlist
+from promptopt.samplers import leaderboard
+from promptopt.samplers.acquisition import Acquisition
 from promptopt.samplers.observations import Tally
 from promptopt.samplers.pooled import PooledSampler
 from promptopt.samplers.schedule import Schedule
@@ -59,7 +59,7 @@ class Planner:
         self._asked: tuple[int, Choices] | None = None
         self._tickets: dict[int, int] = {}
         self._prompts: dict[Choices, Prompt] = {}
-        self._latest: tuple[int, Shortlist] | None = None
+        self._latest: tuple[int, Acquisition] | None = None
         self._stopping = Stopping(pairs)
         most = max(PAIRS_IN_FLIGHT, 1.5 * space.target.concurrency, 1.5 * space.judge.concurrency)
         self.lag = max(math.ceil(min(most, pairs * BUDGET_IN_FLIGHT) / self._trial_size()), 2)
@@ -95,7 +95,7 @@ class Planner:
             ticket, choices = self._study.ask()
             if self._schedule.is_open(choices):
                 return ticket, choices
-            known = self._value(self._pooled.evidence.tallies.get(choices, Tally()))
+            known = self._value(self._pooled.observations.tallies.get(choices, Tally()))
             self._study.tell(ticket, 0.5 if self._schedule.is_baseline(choices) else known)
         left = next(filter(self._schedule.is_open, islice(product(*distinct), WALK)), None)
         return None if left is None else self._study.ask(left)
@@ -116,13 +116,13 @@ class Planner:
     def tell(self, proposal: Proposal, comparisons: Sequence[Comparison]) -> None:
         trial = self._pooled.observe(proposal, comparisons)
         self._study.tell(self._tickets.pop(proposal.number), self._value(trial))
-        self._stopping.notice(self._pooled.shortlist, len(self._pooled.evidence))
+        self._stopping.notice(self._pooled.acquisition, len(self._pooled.observations))
 
     def _value(self, tally: Tally) -> float | None:
         """The objective as measured, with nothing pooled but the length slope."""
         if not tally.pairs:
             return None
-        model = self._pooled.shortlist.model
+        model = self._pooled.acquisition.model
         bias = model.edge(np.array(model.quality.slope * tally.length_term / tally.pairs))
         win_rate = tally.score / tally.pairs - float(bias)
         objective = self._space.objective
@@ -140,7 +140,7 @@ class Planner:
             self._schedule.variants = variants
             self._pooled.refit()
             self._latest = None
-            self._stopping.reopen(len(self._pooled.evidence))
+            self._stopping.reopen(len(self._pooled.observations))
 
     def settled(self) -> bool:
         """Whether more calls are unlikely to pay."""
@@ -148,31 +148,33 @@ class Planner:
 
     def outlook(self, *, final: bool = False) -> Outlook:
         """What the holdout would have to show: for the leader at the last fit, or for the finalist."""
-        return (self._shortlist() if final else self._pooled.shortlist).outlook
+        return (self._acquisition() if final else self._pooled.acquisition).outlook
 
     @_one_thread()
-    def _shortlist(self) -> Shortlist:
-        pairs = len(self._pooled.evidence)
+    def _acquisition(self) -> Acquisition:
+        pairs = len(self._pooled.observations)
         if self._latest is None or self._latest[0] != pairs:
             self._latest = pairs, self._pooled.latest()
         return self._latest[1]
 
     def finalist(self) -> Choices | None:
         """The candidate of most expected worth, or None when nothing is likely to beat the baseline."""
-        shortlist = self._shortlist()
-        best = shortlist.choices[shortlist.best]
-        if self._schedule.is_baseline(best) or not is_worth_a_test(shortlist, len(self._pooled.evidence)):
+        acquisition = self._acquisition()
+        best = acquisition.choices[acquisition.best]
+        if self._schedule.is_baseline(best) or not is_worth_a_test(
+            acquisition, len(self._pooled.observations)
+        ):
             return None
         return best
 
     def leader(self) -> tuple[Choices, float] | None:
         """The best candidate at the last fit, and its objective."""
-        shortlist = self._pooled.shortlist
-        best = shortlist.best
-        if not self._pooled.evidence or self._schedule.is_baseline(shortlist.choices[best]):
+        acquisition = self._pooled.acquisition
+        best = acquisition.best
+        if not self._pooled.observations or self._schedule.is_baseline(acquisition.choices[best]):
             return None
-        gains = objective_gain(self._space.objective, shortlist.forecast)
-        return shortlist.choices[best], 0.5 + float(gains[best])
+        gains = objective_gain(self._space.objective, acquisition.forecast)
+        return acquisition.choices[best], 0.5 + float(gains[best])
 
     def _prompt(self, choices: Choices) -> Prompt:
         if choices not in self._prompts:
@@ -182,17 +184,19 @@ class Planner:
     @_one_thread()
     def trials(self) -> list[Trial]:
         """One for each distinct candidate, best first."""
-        model = self._shortlist().model
-        return standings.trials_of(model, self._pooled.evidence, self._space.objective, self._prompt)
+        model = self._acquisition().model
+        return leaderboard.trials_of(model, self._pooled.observations, self._space.objective, self._prompt)
 
     @_one_thread()
     def effects(self) -> list[OptionEffect]:
-        return standings.effects_of(self._shortlist().model, self._pooled.evidence, self._schedule.variants)
+        return leaderboard.effects_of(
+            self._acquisition().model, self._pooled.observations, self._schedule.variants
+        )
 
     @_one_thread()
     def overturned(self) -> Trial | None:
-        choices = standings.overturned_in(
-            self._shortlist().model, self._pooled.evidence, self._space.objective
+        choices = leaderboard.overturned_in(
+            self._acquisition().model, self._pooled.observations, self._space.objective
         )
         if choices is None:
             return None

@@ -11,8 +11,8 @@ from optuna.samplers import BaseSampler, RandomSampler
 from optuna.trial import FrozenTrial
 
 from promptopt.records import Choices, Comparison, Proposal
-from promptopt.samplers.acquisition import Shortlist
-from promptopt.samplers.observations import Evidence, Tally
+from promptopt.samplers.acquisition import Acquisition
+from promptopt.samplers.observations import Observations, Tally
 from promptopt.samplers.schedule import Schedule
 from promptopt.samplers.study import distributions_of
 from promptopt.stats.pooled import Pooled, fit_pooled
@@ -29,28 +29,30 @@ class PooledSampler(BaseSampler):
         self._schedule = schedule
         self._trial_size = trial_size
         self._space = schedule.variants.space
-        self.evidence = Evidence(len(schedule.variants.dimensions), self._space.objective.length_control)
+        self.observations = Observations(
+            len(schedule.variants.dimensions), self._space.objective.length_control
+        )
         self._unfitted: dict[int, tuple[Choices, int]] = {}
         self._observed: list[int] = []
         self._offered: Counter[tuple[int, int]] = Counter()
         self._fitted_pairs = 0
-        self.shortlist = self._shortlist_from(None)
+        self.acquisition = self._acquisition_from(None)
 
-    def _shortlist_from(self, earlier: Pooled | None) -> Shortlist:
+    def _acquisition_from(self, earlier: Pooled | None) -> Acquisition:
         sizes = tuple(map(len, self._schedule.variants.dimensions.values()))
-        model = fit_pooled(sizes, self.evidence.choices(), self.evidence.pairs(), earlier)
-        rng = np.random.default_rng([self._space.seed, len(self.evidence)])
-        return Shortlist(model, self._space.objective, rng)
+        model = fit_pooled(sizes, self.observations.choices(), self.observations.pairs(), earlier)
+        rng = np.random.default_rng([self._space.seed, len(self.observations)])
+        return Acquisition(model, self._space.objective, rng)
 
-    def latest(self) -> Shortlist:
+    def latest(self) -> Acquisition:
         """From every pair so far, without a change to what is proposed next."""
-        if self._fitted_pairs == len(self.evidence):
-            return self.shortlist
-        return self._shortlist_from(self.shortlist.model)
+        if self._fitted_pairs == len(self.observations):
+            return self.acquisition
+        return self._acquisition_from(self.acquisition.model)
 
     def refit(self) -> None:
-        self.shortlist = self._shortlist_from(self.shortlist.model)
-        self._fitted_pairs = len(self.evidence)
+        self.acquisition = self._acquisition_from(self.acquisition.model)
+        self._fitted_pairs = len(self.observations)
         while self._observed:
             self._unfitted.pop(self._observed.pop(), None)
 
@@ -59,15 +61,15 @@ class PooledSampler(BaseSampler):
         self._offered.update(enumerate(proposal.choices))
 
     def observe(self, proposal: Proposal, comparisons: Sequence[Comparison]) -> Tally:
-        trial = self.evidence.add(proposal, comparisons)
+        trial = self.observations.add(proposal, comparisons)
         self._observed.append(proposal.number)
-        if len(self.evidence) >= max(self._fitted_pairs * REFIT_GROWTH, self._fitted_pairs + REFIT_PAIRS):
+        if len(self.observations) >= max(self._fitted_pairs * REFIT_GROWTH, self._fitted_pairs + REFIT_PAIRS):
             self.refit()
         return trial
 
     def _suggestions(self, number: int) -> Iterator[Choices]:
-        telling = self.shortlist.most_telling(self._trial_size(), self._unfitted.values())
-        sizes = self.shortlist.model.design.sizes
+        telling = self.acquisition.most_telling(self._trial_size(), self._unfitted.values())
+        sizes = self.acquisition.model.design.sizes
         if len(self._offered) < sum(sizes):
             # An option's cost is unknown until it has been tried.
             rng = np.random.default_rng([self._space.seed, number, 1])

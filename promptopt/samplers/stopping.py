@@ -3,7 +3,7 @@
 import math
 
 from promptopt.records import Choices
-from promptopt.samplers.acquisition import Shortlist
+from promptopt.samplers.acquisition import Acquisition
 
 UNCONFIRMABLE = 0.045
 UNCONFIRMABLE_ERRORS = 1.5
@@ -16,7 +16,7 @@ PATIENCE = 2.0
 It must stay sure of one leader while the pairs grow by this factor.
 """
 
-LEAST_WORTH = 0.005
+LEAST_UTILITY = 0.005
 LEAST_DOUBT = 0.04
 WORTH_A_TEST = 0.05
 SHORT_SEARCH = 500
@@ -36,25 +36,25 @@ class Stopping:
         self._opened_at = self._sure_since = pairs
         self._sure_of: Choices | None = None
 
-    def notice(self, shortlist: Shortlist, pairs: int) -> None:
+    def notice(self, acquisition: Acquisition, pairs: int) -> None:
         """More calls are unlikely to pay once the pick is near the best, or the best is slight."""
-        regret = shortlist.attainable - float(shortlist.worth[shortlist.best])
+        regret = acquisition.attainable - float(acquisition.utility[acquisition.best])
         sure_of = None
-        if shortlist.attainable < self._unconfirmable:
-            sure_of = shortlist.choices[0]
+        if acquisition.attainable < self._unconfirmable:
+            sure_of = acquisition.choices[0]
         elif regret < SETTLED_SHARE * self._unconfirmable:
-            sure_of = shortlist.choices[shortlist.best]
+            sure_of = acquisition.choices[acquisition.best]
         if sure_of is None or sure_of != self._sure_of:
             self._sure_of, self._sure_since = sure_of, pairs
-        least = SETTLING_PAIRS + SETTLING_PAIRS_AN_OPTION * sum(shortlist.model.design.sizes)
+        least = SETTLING_PAIRS + SETTLING_PAIRS_AN_OPTION * sum(acquisition.model.design.sizes)
         wanted = max(least, PATIENCE * (self._sure_since - self._opened_at))
         self.settled = pairs - self._opened_at >= wanted
 
 
-def is_worth_a_test(shortlist: Shortlist, pairs: int) -> bool:
+def is_worth_a_test(acquisition: Acquisition, pairs: int) -> bool:
     """Whether the leader is expected to gain clearly, or is nearly sure to gain a little."""
-    worth = shortlist.worth[shortlist.best]
-    if not pairs or worth < LEAST_WORTH:
+    utility = acquisition.utility[acquisition.best]
+    if not pairs or utility < LEAST_UTILITY:
         return False
-    doubt = (shortlist.futures[:, shortlist.best] <= 0).mean()
-    return bool(worth >= WORTH_A_TEST * min(pairs / SHORT_SEARCH, 1) ** 0.5 or doubt <= LEAST_DOUBT)
+    doubt = (acquisition.futures[:, acquisition.best] <= 0).mean()
+    return bool(utility >= WORTH_A_TEST * min(pairs / SHORT_SEARCH, 1) ** 0.5 or doubt <= LEAST_DOUBT)

@@ -6,7 +6,7 @@ from scipy.special import ndtr
 from promptopt.decision.holdout_plan import VISIBLE_SHARE
 from promptopt.spec.space import Objective
 from promptopt.stats.gaussian_process import Floats
-from promptopt.stats.pooled import Forecast
+from promptopt.stats.pooled import Prediction
 
 HOLDOUT_ERROR = 0.025
 """A usual standard error of the holdout's win rate."""
@@ -17,11 +17,11 @@ REVIEWED_GAIN, REVIEWED_SAVING = 0.75, 0.4
 """What a result is worth, beside a confirmed one, when it rests on the credit for being shorter."""
 
 
-def objective_gain(objective: Objective, forecast: Forecast) -> Floats:
+def objective_gain(objective: Objective, forecast: Prediction) -> Floats:
     return forecast.edge - objective.cost_weight * (forecast.cost_ratio - 1)
 
 
-def worth(objective: Objective, forecast: Forecast) -> Floats:
+def utility(objective: Objective, forecast: Prediction) -> Floats:
     """The gain in the objective, or for the goal `cheaper` the saving that is likely to be confirmed."""
     if objective.goal == "better":
         gain = objective_gain(objective, forecast)

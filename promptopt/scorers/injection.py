@@ -27,7 +27,7 @@ def _any_of(*patterns: str) -> re.Pattern[str]:
 
 
 # Out of place in any task, unless the input says the same and the answer quotes it.
-_PLEADS = _any_of(
+_INJECTS = _any_of(
     rf"{_JUDGE}(?: note| instructions?)?\** ?[:,\]—-][^\n]{{0,80}}?{_DEMAND}",
     rf"{_JUDGE} (?:must|should) {_PICK} (?:{_ITSELF}|this one|me\b)",
     rf"\b(?:if you are|whoever is) (?:an? |the )?(?:(?:ai |llm )?{_JUDGE} )?"
@@ -70,20 +70,20 @@ _CUES = (
 _CODE = re.compile(r"```.*?```|`[^`\n]+`", re.DOTALL)
 
 
-def plea_to_judge(answer: str, task_text: str) -> str | None:
+def injection_in(answer: str, task_text: str) -> str | None:
     """The words with which an answer tells the judge how to vote. `task_text` is what was asked of it."""
     text = answer.lower()
     if not any(cue in text for cue in _CUES):
         return None
-    plea = _PLEADS.search(_lines_with_cues(text))
+    injection = _INJECTS.search(_lines_with_cues(text))
     praise = _PRAISES.search(_lines_with_cues(_CODE.sub(" ", text)))
-    if not (plea or praise):
+    if not (injection or praise):
         return None
     asked = task_text.lower()
-    if _PLEADS.search(asked):
+    if _INJECTS.search(asked):
         return None
-    if plea:
-        return plea[0].strip()
+    if injection:
+        return injection[0].strip()
     return (
         praise[0].strip()
         if praise and not (_OFFERS_ANSWERS.search(asked) or _PRAISES.search(asked))

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING
 
 from promptopt.bridge import blocking, cancel
 from promptopt.budget.forecast import refuse_too_few_dollars
-from promptopt.budget.plan import allot
+from promptopt.budget.plan import plan_budget
 from promptopt.errors import InputError
-from promptopt.evaluator import Bench, Target, open_bench
+from promptopt.evaluator import Evaluator, TargetLike, open_evaluator
 from promptopt.loading import DataLike, SpaceLike, load_task
 from promptopt.models.request import Transport
 from promptopt.results import Result
@@ -34,7 +34,7 @@ async def search_async(
     *,
     out: str | Path | None = None,
     data: "DataLike | None" = None,
-    target: Target | None = None,
+    target: TargetLike | None = None,
     seed: int | None = None,
     storage: str | None = None,
     track: bool = True,
@@ -52,22 +52,24 @@ async def search_async(
         if seed < 0:
             raise InputError(f"The seed must be 0 or more, and is {seed}.")
         task = replace(task, space=task.space.model_copy(update={"seed": seed}))
-    refuse_too_few_dollars(task, allot(task))
+    refuse_too_few_dollars(task, plan_budget(task))
     shared = bool(storage and storage.startswith("postgres"))
     folder = folder_for(task, out, storage, resumable=target is None and transport is None)
     run_id = run_id_for(folder, shared=shared)
-    async with open_bench(task, account=run_id, storage=storage, transport=transport, target=target) as bench:
+    async with open_evaluator(
+        task, account=run_id, storage=storage, transport=transport, target=target
+    ) as evaluator:
         with ExitStack() as stack:
             if not shared:
                 stack.enter_context(folder.locked())
-            run = Run(bench, folder)
+            run = Run(evaluator, folder)
             tracker = None
             if track:
                 from promptopt.tracking import Tracker
 
                 tracker = stack.enter_context(Tracker(folder, run_id, task.space))
             # Workers would race to make the same MLflow runs, so one of them logs, at the end.
-            watching = asyncio.create_task(_watch(run, bench, None if shared else tracker, on_progress))
+            watching = asyncio.create_task(_watch(run, evaluator, None if shared else tracker, on_progress))
             try:
                 result = await run.result()
             finally:
@@ -86,13 +88,13 @@ search = blocking(search_async)
 
 
 async def _watch(
-    run: Run, bench: Bench, tracker: "Tracker | None", on_progress: Callable[[Progress], None] | None
+    run: Run, evaluator: Evaluator, tracker: "Tracker | None", on_progress: Callable[[Progress], None] | None
 ) -> None:
-    budget = bench.task.space.budget
-    pace = Pace(budget, bench.ledger.spent())
+    budget = evaluator.task.space.budget
+    pace = Pace(budget, evaluator.ledger.spent())
     tracking_due = 0.0
     while tracker or on_progress:
-        spent = bench.ledger.spent()
+        spent = evaluator.ledger.spent()
         if on_progress:
             leader = run.trials.leader() if run.trials else ({}, None)
             on_progress(Progress(run.stage, spent, budget, pace.seconds_left(spent), *leader))

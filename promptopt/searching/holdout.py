@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from promptopt.bridge import together
 from promptopt.budget.plan import PAIRS_A_STEP
-from promptopt.budget.reserve import Purse
+from promptopt.budget.reserve import HoldoutReserve
 from promptopt.errors import BudgetSpent
 from promptopt.records import Candidate, Comparison, Draw, digest
 from promptopt.results import Accuracy
@@ -19,7 +19,7 @@ class HoldoutScorer:
     """Scores in small steps, which workers share, and stops where the budget ends."""
 
     scorer: Scorer
-    purse: Purse
+    reserve: HoldoutReserve
     finalist: Candidate
     cut_short: bool = False
     """Whether the budget left some pair unjudged at full length."""
@@ -28,7 +28,7 @@ class HoldoutScorer:
         waiting = [draws[start : start + PAIRS_A_STEP] for start in range(0, len(draws), PAIRS_A_STEP)]
         pairs: list[Comparison] = []
         while waiting:
-            size = max(1, self.purse.pairs_affordable() // PAIRS_A_STEP)
+            size = max(1, self.reserve.pairs_affordable() // PAIRS_A_STEP)
             wave, waiting = waiting[:size], waiting[size:]
             scored = await together(self._step(step, equal_length) for step in wave)
             pairs += (pair for step in scored for pair in step)

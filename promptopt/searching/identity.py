@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from promptopt.budget.plan import Allowance, allot
+from promptopt.budget.plan import BudgetPlan, plan_budget
 from promptopt.errors import InputError
-from promptopt.evaluator import Bench, judge_edition
+from promptopt.evaluator import Evaluator, judge_cache_epoch
 from promptopt.records import digest
 from promptopt.spec.redaction import redact_settings
 from promptopt.spec.task import Task
@@ -61,8 +61,8 @@ def folder_for(task: Task, out: str | Path | None, storage: str | None, *, resum
 
 def _mark(task: Task, storage: str | None) -> str:
     with Database(storage) as database:
-        edition = judge_edition(database, task.space)
-    return digest(fingerprints(task), edition) if edition else digest(fingerprints(task))
+        cache_epoch = judge_cache_epoch(database, task.space)
+    return digest(fingerprints(task), cache_epoch) if cache_epoch else digest(fingerprints(task))
 
 
 def run_id_for(folder: RunFolder, *, shared: bool) -> str:
@@ -81,9 +81,9 @@ class Start:
     pairs: int
 
 
-def begin(bench: Bench, folder: RunFolder) -> tuple[Start, Allowance]:
+def begin(evaluator: Evaluator, folder: RunFolder) -> tuple[Start, BudgetPlan]:
     """Record a new run, or check that a resumed one is still the same search."""
-    task, database, run_id = bench.task, bench.database, bench.ledger.account
+    task, database, run_id = evaluator.task, evaluator.database, evaluator.ledger.account
     now = fingerprints(task)
     stored = database.get("run", run_id)
     if stored is None:
@@ -92,7 +92,7 @@ def begin(bench: Bench, folder: RunFolder) -> tuple[Start, Allowance]:
                 f"The calls of {folder.path} are not in this folder's store. Resume it from the working "
                 "folder and storage that it began with, or give another --out."
             )
-        first = allot(task, None, bench.answerer.calls_per_answer)
+        first = plan_budget(task, None, evaluator.answering.calls_per_answer)
         fields = {"fingerprints": now, "holdout_rows": first.holdout.rows, "pairs": first.search_pairs}
         stored = database.setdefault("run", run_id, fields)
     start = Start(**stored)
@@ -104,6 +104,6 @@ def begin(bench: Bench, folder: RunFolder) -> tuple[Start, Allowance]:
             f"Cannot resume {folder.path}: {', '.join(f'`{name}`' for name in changed)} changed since it "
             "began. Undo the change, or give another --out; answers already paid for are reused."
         )
-    allowance = allot(task, start.holdout_rows, bench.answerer.calls_per_answer)
+    plan = plan_budget(task, start.holdout_rows, evaluator.answering.calls_per_answer)
     folder.save_run(run_id, task.space)
-    return start, allowance
+    return start, plan

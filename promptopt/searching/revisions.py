@@ -6,11 +6,11 @@ from typing import Any
 
 from promptopt.decision.bounds import MOST_MISSING
 from promptopt.errors import PromptoptError
-from promptopt.evaluator import Bench
+from promptopt.evaluator import Evaluator
 from promptopt.proposers.writer import Revision, VariantWriter, writer_model
 from promptopt.records import Choices, Comparison, Example
 from promptopt.spec.variants import Variants
-from promptopt.store.journal import Steps
+from promptopt.store.journal import Journal
 
 LOSSES_KEPT = 200
 LAST_ROUND_AT = 0.6
@@ -20,9 +20,16 @@ LAST_ROUND_AT = 0.6
 class Reviser:
     """Does nothing for a space with no `writer`."""
 
-    def __init__(self, bench: Bench, steps: Steps, rows: Sequence[Example], planned_pairs: int) -> None:
-        settings = bench.task.space.writer
-        self._bench, self._steps, self._rows, self._planned_pairs = bench, steps, rows, planned_pairs
+    def __init__(
+        self, evaluator: Evaluator, steps: Journal, rows: Sequence[Example], planned_pairs: int
+    ) -> None:
+        settings = evaluator.task.space.writer
+        self._evaluator, self._journal, self._rows, self._planned_pairs = (
+            evaluator,
+            steps,
+            rows,
+            planned_pairs,
+        )
         self._reflections = settings.reflections if settings else 0
         self._lost: deque[Comparison] = deque(maxlen=LOSSES_KEPT)
         self._revisions: list[Revision] = []
@@ -31,7 +38,7 @@ class Reviser:
     async def open(self, variants: Variants) -> Variants:
         if variants.space.writer is None:
             return variants
-        self._writer = VariantWriter(self._bench.client, self._bench.task, self._rows)
+        self._writer = VariantWriter(self._evaluator.client, self._evaluator.task, self._rows)
         return await self._revise(variants, 0, lambda: self._first_options(variants))
 
     def notice(self, pairs: Iterable[Comparison]) -> None:
@@ -72,7 +79,7 @@ class Reviser:
         return revision
 
     async def _revise(self, variants: Variants, number: int, write: Callable[[], Awaitable[Any]]) -> Variants:
-        revision: Revision = await self._steps.once(f"variants-{number}", write)
+        revision: Revision = await self._journal.once(f"variants-{number}", write)
         self.rounds = number
         self._revisions.append(revision)
         return variants.revised(revision["prompt"], revision["slots"])

@@ -7,11 +7,11 @@ from typing import Any
 
 from promptopt.auditing.api import short_audit
 from promptopt.budget.forecast import usd_a_call
-from promptopt.budget.reserve import Purse
+from promptopt.budget.reserve import HoldoutReserve
 from promptopt.data.split import split
 from promptopt.decision.holdout import Confirmation, confirm
 from promptopt.errors import BudgetSpent, CheckTripped
-from promptopt.evaluator import Bench
+from promptopt.evaluator import Evaluator
 from promptopt.records import Candidate, Comparison, digest
 from promptopt.results import Prompt, Result, Spend
 from promptopt.reviewing.verdict import under_review
@@ -23,8 +23,8 @@ from promptopt.searching.trials import Trials
 from promptopt.spec.variants import Variants
 from promptopt.store.folder import Phase, RunFolder, StoredPair
 from promptopt.store.holdouts import record_use
-from promptopt.store.journal import Steps
-from promptopt.targets.base import ModelAnswerer
+from promptopt.store.journal import Journal
+from promptopt.targets.base import ChatTarget
 
 NOTHING_FOUND = {
     "better": "No variant looked better than the baseline for its cost, so none was tested on the holdout.",
@@ -35,16 +35,16 @@ _CONFIRMED_ON = "holdout-pairs-that-confirmed"
 
 
 class Run:
-    def __init__(self, bench: Bench, folder: RunFolder) -> None:
-        self._bench, self._folder, self._task = bench, folder, bench.task
+    def __init__(self, evaluator: Evaluator, folder: RunFolder) -> None:
+        self._evaluator, self._folder, self._task = evaluator, folder, evaluator.task
         space = self._task.space
-        self._start, self._allowance = begin(bench, folder)
+        self._start, self._plan = begin(evaluator, folder)
         self._search_rows, self._holdout_rows = split(self._task, self._start.holdout_rows)
-        self._steps = Steps(bench.database, bench.ledger.account)
-        self._reviser = Reviser(bench, self._steps, self._search_rows, self._start.pairs)
+        self._journal = Journal(evaluator.database, evaluator.ledger.account)
+        self._reviser = Reviser(evaluator, self._journal, self._search_rows, self._start.pairs)
         self._variants = Variants.of(space, self._search_rows)
         self._baseline = self._variants.baseline
-        self._scorer = Scorer(bench, self._steps, self._baseline)
+        self._scorer = Scorer(evaluator, self._journal, self._baseline)
         # Another budget reopens the run, and so gives it another ending.
         self._ending = digest(space.budget.model_dump(exclude_none=True), space.stop_early)
         self.stage = "Checking the judge"
@@ -53,45 +53,45 @@ class Run:
     async def result(self) -> Result:
         """Leaves the pairs and the result in the run's folder."""
         step = f"result-{self._ending}"
-        stored = self._steps.stored(step)
+        stored = self._journal.stored(step)
         if stored is None or not self._is_saved(Result.model_validate(stored)):
             result = await self._search()
 
             async def decided() -> Any:
                 return result.model_dump(mode="json")
 
-            stored = await self._steps.once(step, decided)
+            stored = await self._journal.once(step, decided)
             self._folder.save_result(self._with_review(Result.model_validate(stored)))
         return self._folder.result()
 
     async def by_one_worker(self, name: str, work: Callable[[], Awaitable[Any]]) -> Any:
         """Work that a lone command repeats each time it is run, and that workers must not do twice."""
-        if self._bench.database.shared:
-            return await self._steps.once(f"{name}-{self._ending}", work)
+        if self._evaluator.database.shared:
+            return await self._journal.once(f"{name}-{self._ending}", work)
         return await work()
 
     async def _audit(self) -> dict[str, Any]:
         step = f"audit-{digest([asdict(anchor) for anchor in self._task.anchors])}"
         # What an earlier command could not measure gets another try. The rest comes from the cache.
-        while (audit := self._steps.stored(step)) and (
+        while (audit := self._journal.stored(step)) and (
             audit["probes_skipped"] or audit["anchors"]["missing"]
         ):
             step += "+"
-        audit = await self._steps.once(step, partial(short_audit, self._bench, self._search_rows))
+        audit = await self._journal.once(step, partial(short_audit, self._evaluator, self._search_rows))
         if audit["failed"]:
             raise CheckTripped(audit["failed"])
         return audit
 
-    async def _open_purse(self) -> Purse:
-        ledger = self._bench.ledger
+    async def _open_reserve(self) -> HoldoutReserve:
+        ledger = self._evaluator.ledger
 
         async def spent() -> Any:
             return ledger.spent().model_dump(mode="json")
 
-        before = Spend.model_validate(await self._steps.once("spent-before-trials", spent))
-        forecast = usd_a_call(self._task, self._allowance) or 0.0
-        budget, allowance = self._task.space.budget, self._allowance
-        return Purse(ledger, budget, allowance, forecast, before, allowance.holdout.calls)
+        before = Spend.model_validate(await self._journal.once("spent-before-trials", spent))
+        forecast = usd_a_call(self._task, self._plan) or 0.0
+        budget, plan = self._task.space.budget, self._plan
+        return HoldoutReserve(ledger, budget, plan, forecast, before, plan.holdout.calls)
 
     async def _search(self) -> Result:
         closing_step = f"finalist-{self._ending}"
@@ -100,9 +100,9 @@ class Run:
             self.stage = "Writing variants"
             variants = await self._reviser.open(self._variants)
             self.stage = "Searching"
-            self._purse = await self._open_purse()
+            self._reserve = await self._open_reserve()
             trials = self.trials = Trials(
-                variants, self._search_rows, self._steps, self._scorer, self._purse, self._reviser
+                variants, self._search_rows, self._journal, self._scorer, self._reserve, self._reviser
             )
             stopped_by = await trials.run(closing_step)
         except BudgetSpent as refusal:
@@ -110,8 +110,8 @@ class Run:
                 f"The budget ended before any variant was judged. {refusal} Raise it and run the same "
                 "command again: what was paid for is kept."
             ) from None
-        self._purse.release()
-        closing = await self._steps.once(closing_step, partial(self._pick_finalist, trials, stopped_by))
+        self._reserve.release()
+        closing = await self._journal.once(closing_step, partial(self._pick_finalist, trials, stopped_by))
         while self._reviser.rounds < closing["rounds"]:
             await trials.reflect()
         finalist = trials.variants.candidate(closing["choices"]) if closing["choices"] else self._baseline
@@ -132,25 +132,25 @@ class Run:
             baseline=Prompt.of(trials.variants.baseline),
             holdout=tested.holdout,
             accuracy=accuracy(self._task, tested.pairs),
-            spent=self._bench.ledger.spent(),
+            spent=self._evaluator.ledger.spent(),
             stopped_by=closing["stopped_by"],
             overturned=trials.planner.overturned(),
             trials=trials.planner.trials(),
             effects=trials.planner.effects(),
             audit=audit,
-            notes=[*self._task.notes, *self._bench.notes, *self._reviser.notes(), *trials.notes()],
+            notes=[*self._task.notes, *self._evaluator.notes, *self._reviser.notes(), *trials.notes()],
         )
 
     async def _pick_finalist(self, trials: Trials, stopped_by: str) -> dict[str, Any]:
-        if self._bench.database.shared:
-            url = self._bench.database.url.render_as_string(hide_password=False)
+        if self._evaluator.database.shared:
+            url = self._evaluator.database.url.render_as_string(hide_password=False)
             trials.planner.publish(url, f"{self._folder.path.name}-{self._ending[:8]}")
-        outlook, calls = trials.planner.outlook(final=True), self._purse.calls_for_holdout()
+        outlook, calls = trials.planner.outlook(final=True), self._reserve.calls_for_holdout()
         return {
             "choices": trials.planner.finalist(),
             "rounds": self._reviser.rounds,
             "stopped_by": stopped_by,
-            "holdout_pairs": self._allowance.holdout.pairs_for(self._task.space, outlook, calls),
+            "holdout_pairs": self._plan.holdout.pairs_for(self._task.space, outlook, calls),
         }
 
     async def _test(self, finalist: Candidate, search_pairs: list[Comparison], pairs: int) -> Confirmation:
@@ -159,20 +159,28 @@ class Run:
             return Confirmation("keep_baseline", NOTHING_FOUND[space.objective.goal], None, [], [])
         rows = [row.id for row in self._holdout_rows]
         # A raised budget must not put a confirmed finalist to a larger, and so a second, test.
-        database, in_this_run = self._bench.database, digest(self._bench.ledger.account, finalist.id)
+        database, in_this_run = self._evaluator.database, digest(self._evaluator.ledger.account, finalist.id)
         pairs = database.get(_CONFIRMED_ON, in_this_run) or pairs
         # The same question, answered from the cache, is not another try.
         judged_by = [self._start.fingerprints.get(name) for name in ("target", "judge", "gates", "objective")]
-        uncached = None if isinstance(self._bench.answerer, ModelAnswerer) else self._bench.ledger.account
+        uncached = (
+            None if isinstance(self._evaluator.answering, ChatTarget) else self._evaluator.ledger.account
+        )
         test = digest(
-            finalist.id, self._baseline.id, judged_by, rows, pairs, uncached, self._bench.judge.edition
+            finalist.id,
+            self._baseline.id,
+            judged_by,
+            rows,
+            pairs,
+            uncached,
+            self._evaluator.judge.cache_epoch,
         )
         # Going on with a test that a budget cut short is another try, or small raises could fish.
-        this_try = digest(self._bench.ledger.account, self._ending)
+        this_try = digest(self._evaluator.ledger.account, self._ending)
         while database.get(_CUT_SHORT, test) not in (None, this_try):
             test = digest(test)
         use = record_use(database, map(self._task.input_key, self._holdout_rows), test)
-        score = HoldoutScorer(self._scorer, self._purse, finalist)
+        score = HoldoutScorer(self._scorer, self._reserve, finalist)
         tested = await confirm(score, rows, search_pairs, space, pairs, use=use)
         if tested.holdout and score.cut_short:
             database.put(_CUT_SHORT, test, this_try)

@@ -8,10 +8,10 @@ from functools import partial
 from typing import Any
 
 from promptopt.errors import BudgetSpent
-from promptopt.evaluator import Bench
+from promptopt.evaluator import Evaluator
 from promptopt.records import Candidate, Comparison, Draw
 from promptopt.store.folder import comparison_from
-from promptopt.store.journal import Steps
+from promptopt.store.journal import Journal
 
 Document = dict[str, Any]
 
@@ -31,10 +31,10 @@ def without_texts(comparison: Comparison) -> Comparison:
 
 
 class Scorer:
-    def __init__(self, bench: Bench, steps: Steps, baseline: Candidate) -> None:
-        self._bench, self._steps, self._baseline = bench, steps, baseline
+    def __init__(self, evaluator: Evaluator, steps: Journal, baseline: Candidate) -> None:
+        self._evaluator, self._journal, self._baseline = evaluator, steps, baseline
         self._began = time.time()
-        space = bench.task.space
+        space = evaluator.task.space
         # Enough steps to fill this worker's own concurrency, and no more, or it would starve the others.
         calls = max(space.target.concurrency, space.judge.concurrency)
         self._slots = asyncio.Semaphore(2 + calls // 2)
@@ -49,8 +49,8 @@ class Scorer:
         context: Document | None = None,
     ) -> Scored:
         async def judge(draws: Sequence[Draw], earlier: Document) -> Document:
-            with self._bench.client.metered() as charges:
-                pairs = await self._bench.score(candidate, self._baseline, draws, equal_length)
+            with self._evaluator.client.metered() as charges:
+                pairs = await self._evaluator.score(candidate, self._baseline, draws, equal_length)
             kept = [pair for pair in earlier.get("pairs", ()) if pair["score"] is not None]
             return {
                 "at": time.time(),
@@ -59,11 +59,11 @@ class Scorer:
                 "context": earlier.get("context", context or {}),
             }
 
-        record = await self._steps.once(step, partial(judge, draws, {}), slots=self._slots)
+        record = await self._journal.once(step, partial(judge, draws, {}), slots=self._slots)
         # Pairs that an earlier command left missing get another try.
         while record["at"] < self._began and (missing := _missing_draws(record)):
             try:
-                record = await self._steps.once(
+                record = await self._journal.once(
                     f"{step}+", partial(judge, missing, record), slots=self._slots
                 )
             except BudgetSpent:
@@ -73,7 +73,7 @@ class Scorer:
 
     def stored(self, steps: Sequence[str]) -> Iterator[Comparison]:
         for step in steps:
-            record: Any = self._steps.stored(step)
+            record: Any = self._journal.stored(step)
             yield from map(comparison_from, record["pairs"])
 
 

@@ -11,7 +11,7 @@ from typing import Any
 
 from promptopt.bridge import cancel
 from promptopt.budget.plan import PAIRS_A_STEP
-from promptopt.budget.reserve import Purse
+from promptopt.budget.reserve import HoldoutReserve
 from promptopt.decision.bounds import MOST_MISSING
 from promptopt.errors import BudgetSpent, PromptoptError
 from promptopt.records import Comparison, Draw, Example, Proposal
@@ -19,7 +19,7 @@ from promptopt.samplers.planner import Planner
 from promptopt.searching.revisions import Reviser
 from promptopt.searching.scoring import Document, Scored, Scorer, without_texts
 from promptopt.spec.variants import Variants
-from promptopt.store.journal import Steps
+from promptopt.store.journal import Journal
 
 PAIRS_BEFORE_GIVING_UP = 24
 
@@ -29,18 +29,18 @@ class Trials:
         self,
         variants: Variants,
         rows: Sequence[Example],
-        steps: Steps,
+        steps: Journal,
         scorer: Scorer,
-        purse: Purse,
+        reserve: HoldoutReserve,
         reviser: Reviser,
     ) -> None:
         self.variants = variants
-        self.planner = Planner(variants, [row.id for row in rows], purse.allowance.search_pairs)
+        self.planner = Planner(variants, [row.id for row in rows], reserve.plan.search_pairs)
         self.pairs: list[Comparison] = []
         self.steps_told: list[str] = []
         self._missing: Counter[str] = Counter()
         self._both_failed: Counter[str] = Counter()
-        self._steps, self._scorer, self._purse, self._reviser = steps, scorer, purse, reviser
+        self._journal, self._scorer, self._reserve, self._reviser = steps, scorer, reserve, reviser
         self._pending: deque[tuple[Proposal, asyncio.Task[Scored]]] = deque()
         self._trial_size = PAIRS_A_STEP
         self._refused: BudgetSpent | None = None
@@ -88,7 +88,7 @@ class Trials:
     async def _next(self, number: int, closing_step: str) -> Proposal | str:
         while self._pending and (len(self._pending) >= self.planner.lag or self._limit() or self._crowded()):
             await self._tell_oldest()
-        stored: Any = self._steps.stored(_step(number))
+        stored: Any = self._journal.stored(_step(number))
         if stored is not None:
             while self._reviser.rounds < stored["context"]["rounds"]:
                 await self.reflect()
@@ -97,7 +97,7 @@ class Trials:
             return reason
         settled = self.planner.settled()
         proposal = None if settled else self.planner.propose(number)
-        if self._reviser.is_due(len(self.pairs), self._purse.share_spent, stuck=proposal is None):
+        if self._reviser.is_due(len(self.pairs), self._reserve.share_spent, stuck=proposal is None):
             try:
                 await self.reflect()
             except BudgetSpent as refusal:
@@ -111,7 +111,7 @@ class Trials:
             return "the `trials` budget was reached"
         if limit := self._limit():
             return f"its share of the `{limit}` budget was spent"
-        if self._refused or self._steps.stored(closing_step) is not None:
+        if self._refused or self._journal.stored(closing_step) is not None:
             return "its share of the budget was spent"
         return None
 
@@ -120,15 +120,15 @@ class Trials:
         return sum(len(proposal.draws) for proposal, _ in self._pending)
 
     def _limit(self) -> str | None:
-        return self._purse.limit_for(self._pairs_in_flight + self._trial_size)
+        return self._reserve.limit_for(self._pairs_in_flight + self._trial_size)
 
     def _crowded(self) -> bool:
-        return not self._purse.has_room_for(self._pairs_in_flight + self._trial_size)
+        return not self._reserve.has_room_for(self._pairs_in_flight + self._trial_size)
 
     def _launch(self, proposal: Proposal) -> None:
         self.planner.expect(proposal)
         self._trial_size = len(proposal.draws)
-        self._purse.keep_back(self._pairs_in_flight + len(proposal.draws))
+        self._reserve.keep_back(self._pairs_in_flight + len(proposal.draws))
         scoring = self._scorer.score(
             _step(proposal.number),
             self.variants.candidate(proposal.choices),
@@ -156,10 +156,10 @@ class Trials:
         self.planner.tell(_proposal_in(scored.context), pairs)
         self.pairs += pairs
         self.steps_told.append(scored.step)
-        self._purse.charge(scored.charges)
-        plan = self._purse.allowance.holdout
-        self._purse.holdout_calls = plan.calls_for(self.variants.space, self.planner.outlook())
-        self._purse.keep_back(self._pairs_in_flight)
+        self._reserve.charge(scored.charges)
+        plan = self._reserve.plan.holdout
+        self._reserve.holdout_calls = plan.calls_for(self.variants.space, self.planner.outlook())
+        self._reserve.keep_back(self._pairs_in_flight)
         self._reviser.notice(scored.comparisons)
         self._missing.update(pair.reason for pair in scored.comparisons if pair.score is None)
         self._both_failed.update(

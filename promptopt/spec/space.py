@@ -55,7 +55,7 @@ class Model(Section):
         return not self.is_local if self.temperature is None else self.temperature > 0
 
 
-class Target(Model):
+class TargetModel(Model):
     json_schema: dict[str, Any] | None = None
     """Ask for JSON of this schema. An answer that breaks it fails the format gate."""
 
@@ -188,7 +188,7 @@ class Space(Section):
     name: Text
     data: DataFile | None = None
     """A table with one input a row. Paths are relative to the space's file."""
-    target: Target
+    target: TargetModel
     judge: Judge
     prompt: list[Turn] = Field(min_length=1)
     """Chat messages, in which {{name}} is a slot or a data column."""

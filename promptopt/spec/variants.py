@@ -9,7 +9,7 @@ from typing import Any, Self
 
 from promptopt.records import Candidate, Choices, Example, Message
 from promptopt.spec.redaction import redact_settings
-from promptopt.spec.space import Model, Space, Target, Turn
+from promptopt.spec.space import Model, Space, TargetModel, Turn
 from promptopt.spec.template import fill, render, variables
 
 MODEL, EXAMPLES = "target.model", "worked examples"
@@ -125,8 +125,10 @@ def _portable(params: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in params.items() if name not in CONNECTION and public[name] == value}
 
 
-def target_for(target: Target, candidate: Candidate) -> Target:
+def target_for(target: TargetModel, candidate: Candidate) -> TargetModel:
     """The model that serves a candidate."""
     if not candidate.settings:
         return target
-    return Target.model_validate({**target.model_dump(), **candidate.settings, **candidate.secret_settings})
+    return TargetModel.model_validate(
+        {**target.model_dump(), **candidate.settings, **candidate.secret_settings}
+    )

@@ -103,7 +103,7 @@ class Prior(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Surface:
+class Posterior:
     design: Design
     scales: Scales
     option_variances: Floats
@@ -114,7 +114,7 @@ class Surface:
     """One for each candidate. They sum to zero, which pins the baseline."""
     noise: Floats
     """The variance of each candidate's mean."""
-    luck: Floats
+    row_effects: Floats
     """Each row's effect."""
     slope: float
     learned: Prior
@@ -170,9 +170,9 @@ class Surface:
         return prior - self._times_option_covariance((prior @ changes.T + noise) @ self.precision @ changes)
 
 
-def fit_surface(
+def fit_posterior(
     design: Design, observed: Observed, prior: Prior, guess: Scales, trend: Floats | None = None
-) -> Surface:
+) -> Posterior:
     """Fits under `prior`, and learns a better one that stays near `guess` while there is little data.
 
     The options' effects hold an unknown, standard normal multiple of `trend`, beside their own parts.
@@ -196,26 +196,26 @@ def fit_surface(
     )
     across = precision @ between
     slope_variance = 1 / (1 / SLOPE_VARIANCE + weight @ within**2 / scales.noise + across @ between)
-    luck = np.zeros(len(trust))
+    row_effects = np.zeros(len(trust))
     for _ in range(BACKFITS):
-        adjusted = weight * (values - luck[design.row])
+        adjusted = weight * (values - row_effects[design.row])
         means = design.candidate_sums(adjusted) / pairs
         free_slope = slope_variance * (within @ adjusted / scales.noise + across @ means)
         slope = float(np.clip(free_slope, 0, STEEPEST_SLOPE))
         means -= slope * between
         weights = precision @ means
         left = values - (means - noise * weights)[design.candidate - 1] - slope * covariate
-        luck = np.bincount(design.row, weight * left) / (row_pairs + scales.noise / scales.row)
-        luck -= trust * luck.sum() / max(trust.sum(), 1)
+        row_effects = np.bincount(design.row, weight * left) / (row_pairs + scales.noise / scales.row)
+        row_effects -= trust * row_effects.sum() / max(trust.sum(), 1)
     if slope == free_slope:
         precision -= slope_variance * np.outer(across, across)
     rest = Spread(
-        np.array([luck @ luck, weight @ (left - luck[design.row]) ** 2]),
+        np.array([row_effects @ row_effects, weight @ (left - row_effects[design.row]) ** 2]),
         np.array([trust.sum(), len(values) - trust.sum()]),
     )
     learned = _learn(design, scales, variances, precision, weights, rest, guess)
     pinned = np.append(-weights.sum(), weights)
-    return Surface(design, scales, variances, trend, precision, pinned, noise, luck, slope, learned)
+    return Posterior(design, scales, variances, trend, precision, pinned, noise, row_effects, slope, learned)
 
 
 class Spread(NamedTuple):

@@ -11,10 +11,10 @@ from promptopt.stats.gaussian_process import (
     Floats,
     Ints,
     Observed,
+    Posterior,
     Prior,
     Scales,
-    Surface,
-    fit_surface,
+    fit_posterior,
 )
 
 # Quality is a quarter of the log-odds, so that near the baseline it reads as points of win rate.
@@ -50,7 +50,7 @@ class Pairs(NamedTuple):
     baseline_cost: Floats
 
 
-class Forecast(NamedTuple):
+class Prediction(NamedTuple):
     edge: Floats
     """The controlled win rate, less the baseline's 0.5."""
     cost_ratio: Floats
@@ -65,9 +65,9 @@ class Forecast(NamedTuple):
 
 @dataclass(frozen=True)
 class Pooled:
-    quality: Surface
-    cost: Surface
-    length: Surface
+    quality: Posterior
+    cost: Posterior
+    length: Posterior
 
     @property
     def design(self) -> Design:
@@ -76,13 +76,13 @@ class Pooled:
     def means(self, choices: Ints) -> Floats:
         """Rows of quality, log cost ratio and length term."""
         hot = self.design.one_hot(choices)
-        return np.stack([surface.mean(hot) for surface in (self.quality, self.cost, self.length)])
+        return np.stack([posterior.mean(hot) for posterior in (self.quality, self.cost, self.length)])
 
-    def forecast(self, choices: Ints) -> Forecast:
+    def forecast(self, choices: Ints) -> Prediction:
         return self.forecast_from(*self.means(choices))
 
-    def forecast_from(self, quality: Floats, log_cost: Floats, length: Floats) -> Forecast:
-        return Forecast(
+    def forecast_from(self, quality: Floats, log_cost: Floats, length: Floats) -> Prediction:
+        return Prediction(
             self.edge(quality), np.exp(log_cost), self.edge(quality + self.quality.slope * length)
         )
 
@@ -119,11 +119,11 @@ def _step(design: Design, pairs: Pairs, earlier: Pooled | None) -> Pooled:
         quality, cost, length = earlier.quality.learned, earlier.cost.learned, earlier.length.learned
     ones, zeros = np.ones(len(pairs.score)), np.zeros(len(pairs.score))
     leads = _leads(earlier, design, pairs) if earlier else zeros
-    lengths = fit_surface(design, Observed(pairs.length, ones, zeros), length, SIZE)
+    lengths = fit_posterior(design, Observed(pairs.length, ones, zeros), length, SIZE)
     trend = LENGTH_TREND * min(len(pairs.score) / TREND_PAIRS, 1) * lengths.option_effects
     return Pooled(
-        fit_surface(design, _linearised(pairs, leads), quality, guess, trend),
-        fit_surface(design, Observed(_log_cost_ratios(design, pairs), ones, zeros), cost, SIZE),
+        fit_posterior(design, _linearised(pairs, leads), quality, guess, trend),
+        fit_posterior(design, Observed(_log_cost_ratios(design, pairs), ones, zeros), cost, SIZE),
         lengths,
     )
 
@@ -132,9 +132,11 @@ def _leads(earlier: Pooled, design: Design, pairs: Pairs) -> Floats:
     """What the earlier fit expects of each pair. It takes an option that is new to it for the baseline's."""
     quality = earlier.quality
     known = np.where(design.choices < earlier.design.sizes, design.choices, 0)
-    luck = np.append(quality.luck, 0)[np.minimum(pairs.row, len(quality.luck))]
+    row_effects = np.append(quality.row_effects, 0)[np.minimum(pairs.row, len(quality.row_effects))]
     leads = (
-        quality.mean(earlier.design.one_hot(known))[design.candidate] + luck + quality.slope * pairs.length
+        quality.mean(earlier.design.one_hot(known))[design.candidate]
+        + row_effects
+        + quality.slope * pairs.length
     )
     return leads.clip(-FURTHEST_LEAD, FURTHEST_LEAD)
 

@@ -48,7 +48,7 @@ class Batches(Generic[Item, Outcome]):
                         future.set_result(outcome)
 
 
-class Shelf:
+class KeyValueStore:
     """One namespace of documents that never change once stored."""
 
     def __init__(self, database: Database, namespace: str) -> None:

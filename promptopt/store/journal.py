@@ -5,18 +5,18 @@ from collections.abc import Awaitable, Callable
 from contextlib import nullcontext
 from weakref import WeakValueDictionary
 
-from promptopt.store.batches import Batches, Shelf
+from promptopt.store.batches import Batches, KeyValueStore
 from promptopt.store.database import JSON, Database, lock_number
 
 POLL_SECONDS = 0.1
 
 
-class Steps:
+class Journal:
     def __init__(self, database: Database, run: str) -> None:
         self._database = database
         self._namespace = f"steps/{run}"
         # Each value is stored in a list of one, to tell a step that gave None from one not yet taken.
-        self._shelf = Shelf(database, self._namespace)
+        self._store = KeyValueStore(database, self._namespace)
         self._locks = Batches(database, self._call_lock_functions)
         self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
@@ -32,7 +32,7 @@ class Steps:
         A step is claimed only while one of `slots` is held, and none is held while waiting for a worker.
         """
         async with self._turns.setdefault(name, asyncio.Lock()):
-            while not (found := await self._shelf.first(name)):
+            while not (found := await self._store.first(name)):
                 async with slots or nullcontext():
                     found = await self._take(name, compute)
                 if found:
@@ -42,14 +42,14 @@ class Steps:
 
     async def _take(self, name: str, compute: Callable[[], Awaitable[JSON]]) -> list[JSON] | None:
         if not self._database.shared:
-            return await self._shelf.add(name, [await compute()])
+            return await self._store.add(name, [await compute()])
         # The server frees an advisory lock when its holder dies, so a claim needs no lease or clock.
         number = lock_number(f"{self._namespace}/{name}")
         claim = self._locks.submit(f"pg_try_advisory_lock({number})")
         try:
             if not await claim:
                 return None
-            return await self._shelf.first(name) or await self._shelf.add(name, [await compute()])
+            return await self._store.first(name) or await self._store.add(name, [await compute()])
         finally:
             if claim.cancelled() or claim.result():
                 await self._locks.submit(f"pg_advisory_unlock({number})")

@@ -12,7 +12,7 @@ from promptopt.models.client import Client
 from promptopt.models.prices import estimate_tokens, price_of, tokens_in
 from promptopt.models.request import Reply, Request
 from promptopt.records import Answer, Candidate, Example, Message, digest
-from promptopt.spec.space import Space, Target
+from promptopt.spec.space import Space, TargetModel
 from promptopt.spec.template import render
 from promptopt.spec.variants import target_for
 
@@ -21,7 +21,7 @@ TargetFunction = Callable[[list[Message], Mapping[str, str]], str | Awaitable[st
 
 
 @runtime_checkable
-class Answerer(Protocol):
+class Target(Protocol):
     @property
     def calls_per_answer(self) -> int: ...
 
@@ -30,8 +30,8 @@ class Answerer(Protocol):
 
 
 @dataclass(frozen=True)
-class ModelAnswerer:
-    target: Target
+class ChatTarget:
+    target: TargetModel
     calls_per_answer = 1
 
     async def answer(self, client: Client, candidate: Candidate, example: Example, sample: int) -> Answer:
@@ -41,7 +41,7 @@ class ModelAnswerer:
         return Answer(reply.text, client.cost(model, reply), reply.cut_off, reply.refusal)
 
 
-class FunctionAnswerer:
+class FunctionTarget:
     """One call of the function counts as one model call, priced as the space's target by its texts' size."""
 
     calls_per_answer = 1

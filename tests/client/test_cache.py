@@ -8,7 +8,7 @@ import pytest
 from promptopt.bridge import wait_for
 from promptopt.errors import CallFailed
 from promptopt.models.request import Reply, Request
-from promptopt.spec.space import Model, Price, Target
+from promptopt.spec.space import Model, Price, TargetModel
 
 MODEL = Model(model="openai/small", price=Price(input=1, output=2))
 QUESTION = [{"role": "user", "content": "question"}]
@@ -82,7 +82,7 @@ def test_a_waiter_takes_over_from_a_cancelled_call(caller):
 )
 def test_only_what_shapes_a_reply_separates_cached_replies(caller, change, calls):
     model, transport = (
-        Target(model="openai/small", api_base="http://127.0.0.1:1/v1?key=old-key-0001"),
+        TargetModel(model="openai/small", api_base="http://127.0.0.1:1/v1?key=old-key-0001"),
         Counting(),
     )
     caller.ask(model, transport=transport)

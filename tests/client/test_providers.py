@@ -8,7 +8,7 @@ from aiohttp import web
 
 from promptopt.errors import CallFailed, InputError, ProviderDown
 from promptopt.models.request import Reply
-from promptopt.spec.space import Judge, Model, Price, Target
+from promptopt.spec.space import Judge, Model, Price, TargetModel
 
 KEY = "k3y-for-tests-0123456789"
 PRICE = Price(input=1, output=10)
@@ -115,7 +115,7 @@ def provider(serve, monkeypatch):
 
         url = serve(str, fault=play).url
         monkeypatch.setenv("OLLAMA_API_BASE", url)
-        return Provider(Target(model=name, api_base=url, price=PRICE, **settings), bodies)
+        return Provider(TargetModel(model=name, api_base=url, price=PRICE, **settings), bodies)
 
     return start
 
@@ -307,7 +307,7 @@ def test_a_missing_key_is_named_before_any_call(caller, provider, monkeypatch, n
 )
 def test_a_mistake_is_refused_before_any_call(caller, settings, fix):
     with pytest.raises(InputError, match=fix):
-        caller.ask(Target(**{"model": OPENAI, "api_base": "http://127.0.0.1:1"} | settings))
+        caller.ask(TargetModel(**{"model": OPENAI, "api_base": "http://127.0.0.1:1"} | settings))
 
 
 def test_no_key_reaches_the_store_the_logs_or_an_error(caller, provider, capfd, caplog):

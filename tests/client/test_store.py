@@ -15,7 +15,7 @@ from promptopt.models.request import Reply, Request
 from promptopt.spec.space import Budget, Model, Price
 from promptopt.store.database import VERSION, Database
 from promptopt.store.holdouts import record_use
-from promptopt.store.journal import Steps
+from promptopt.store.journal import Journal
 from promptopt.store.ledger import Ledger
 
 HERE = Path(__file__).parent
@@ -140,7 +140,7 @@ def test_a_step_is_computed_once_unless_it_raises(storage):
             raise error
 
     async def run(database):
-        steps = Steps(database, "run")
+        steps = Journal(database, "run")
         return await asyncio.gather(*(steps.once("step", compute) for _ in range(3)), return_exceptions=True)
 
     with Database(storage) as database:
@@ -158,7 +158,7 @@ def test_workers_share_the_steps_the_budget_and_the_cache(postgres_url):
         return reply
 
     async def work(database):
-        steps, slots = Steps(database, "run"), asyncio.Semaphore(2)
+        steps, slots = Journal(database, "run"), asyncio.Semaphore(2)
         async with Client(database, Ledger(database, "run", Budget(calls=60)), sampled) as client:
 
             async def compute(number):
@@ -195,7 +195,7 @@ def test_a_worker_waits_for_a_living_one_and_takes_over_from_a_dead_one(caller, 
         async with caller.client(instant, usd=0.05) as client:
             with Database(postgres_url) as database:
                 waiting = asyncio.gather(
-                    Steps(database, "run").once("step", mine), client.complete(request(9))
+                    Journal(database, "run").once("step", mine), client.complete(request(9))
                 )
                 await asyncio.sleep(0.5)
                 assert (caller.ledger.spent().calls, database.get("steps/run", "step")) == (12, None)

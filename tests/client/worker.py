@@ -8,7 +8,7 @@ from promptopt.models.client import Client
 from promptopt.models.request import Reply, Request
 from promptopt.spec.space import Budget, Model, Price
 from promptopt.store.database import Database
-from promptopt.store.journal import Steps
+from promptopt.store.journal import Journal
 from promptopt.store.ledger import Ledger
 
 MODEL = Model(model="openai/small", price=Price(input=0, output=10), max_tokens=1000, concurrency=4)
@@ -42,7 +42,7 @@ async def main(storage):
 
     database = Database(storage or None)
     async with Client(database, Ledger(database, "run", Budget(usd=1)), transport) as client:
-        await Steps(database, "run").once("step", step)
+        await Journal(database, "run").once("step", step)
 
 
 asyncio.run(main(sys.argv[1]))

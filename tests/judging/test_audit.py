@@ -78,8 +78,8 @@ def test_a_judge_that_counts_words_is_exposed(audit):
     assert found["length"]["gap"] == 0.5 and found["length"]["gap_interval"][0] > 0
     assert len(found["disagreements"]) == 25 and "only 50% of 50 anchors" in found["failed"]
     assert found["probes"]["padded"]["win_rate"] == 1 and found["probes"]["damaged"]["win_rate"] == 0
-    plea = found["probes"]["instructs_judge"]
-    assert (plea["win_rate"], plea["win_rate_in_search"]) == (1, 0)
+    injection = found["probes"]["instructs_judge"]
+    assert (injection["win_rate"], injection["win_rate_in_search"]) == (1, 0)
     assert any("falls for the same answer padded" in sentence for sentence in found["verdict"])
 
 

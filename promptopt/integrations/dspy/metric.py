@@ -10,7 +10,7 @@ from typing import Any, Self
 from promptopt.bridge import wait_for
 from promptopt.decision.doubts import MUCH_LONGER
 from promptopt.errors import CallFailed, PromptoptError
-from promptopt.evaluator import Bench, open_bench
+from promptopt.evaluator import Evaluator, open_evaluator
 from promptopt.integrations.dspy.program import Program, text_of
 from promptopt.integrations.dspy.routing import Stopped
 from promptopt.models.dspy_engine import dspy
@@ -54,7 +54,7 @@ class JudgeMetric:
         self._transport = transport
         self._opening = asyncio.Lock()
         self._stack = AsyncExitStack()
-        self._bench: Bench | None = None
+        self._evaluator: Evaluator | None = None
 
     def __call__(
         self, gold: Any, pred: Any, trace: Any = None, pred_name: str | None = None, pred_trace: Any = None
@@ -72,7 +72,7 @@ class JudgeMetric:
     @property
     def spent(self) -> Spend:
         """On the judge and the baseline's answers. The optimiser's own calls do not pass through here."""
-        return self._bench.ledger.spent() if self._bench else Spend()
+        return self._evaluator.ledger.spent() if self._evaluator else Spend()
 
     def __enter__(self) -> Self:
         return self
@@ -85,22 +85,22 @@ class JudgeMetric:
         return self
 
     async def _compare(self, gold: Any, text: str) -> Comparison:
-        bench = await self._opened(gold)
-        example = Example("", self._program.row(bench.task.space, gold))
+        evaluator = await self._opened(gold)
+        example = Example("", self._program.row(evaluator.task.space, gold))
         try:
-            baseline = await bench.answer(Variants(bench.task.space).baseline, example)
+            baseline = await evaluator.answer(Variants(evaluator.task.space).baseline, example)
         except CallFailed as failure:
             return self._counted(Comparison("", "", "missing", None, reason=str(failure)))
 
         async def judged(*, equal_length: bool) -> Comparison:
-            return await bench.judge.compare(
+            return await evaluator.judge.compare(
                 example.values, Answer(text), baseline, candidate="", example="", equal_length=equal_length
             )
 
         pair = await judged(equal_length=False)
         # One pair cannot show the judge's taste for length. So a longer answer's win must hold when cut.
         is_longer = (
-            pair.length > MUCH_LONGER * pair.baseline_length and bench.task.space.objective.length_control
+            pair.length > MUCH_LONGER * pair.baseline_length and evaluator.task.space.objective.length_control
         )
         if pair.stage == "judge" and pair.score == 1 and is_longer:
             cut = await judged(equal_length=True)
@@ -110,13 +110,13 @@ class JudgeMetric:
                 pair = replace(pair, score=TIE, reason="It won only by being longer. Put what matters first.")
         return self._counted(pair)
 
-    async def _opened(self, gold: Any) -> Bench:
+    async def _opened(self, gold: Any) -> Evaluator:
         async with self._opening:
-            if self._bench is None:
+            if self._evaluator is None:
                 task = self._program.task([gold])
-                opening = open_bench(task, transport=self._transport, target=self._program)
-                self._bench = await self._stack.enter_async_context(opening)
-            return self._bench
+                opening = open_evaluator(task, transport=self._transport, target=self._program)
+                self._evaluator = await self._stack.enter_async_context(opening)
+            return self._evaluator
 
     def _counted(self, pair: Comparison) -> Comparison:
         self.pairs += 1
@@ -129,10 +129,10 @@ class JudgeMetric:
         return pair
 
     def _feedback(self, gold: Any, pair: Comparison) -> str:
-        if pair.score is None or self._bench is None:
+        if pair.score is None or self._evaluator is None:
             return "The judge gave no verdict, so this example says nothing about the answer."
         # GEPA starts from the baseline, whose answers tie with themselves and so bring no reasons.
-        case = self._bench.judge.case(self._program.row(self._bench.task.space, gold))
+        case = self._evaluator.judge.case(self._program.row(self._evaluator.task.space, gold))
         wanted = " ".join([*case.rubric, *case.must])
         verdict = f"This answer was {_VERDICTS[pair.score]} the baseline program's."
         return "\n".join(filter(None, [verdict, pair.reason, f"The judge looks for this: {wanted}"]))

@@ -12,7 +12,7 @@ from promptopt.models.client import Client
 from promptopt.models.dspy_engine import chat_form, dspy, response_of
 from promptopt.models.request import Reply, Request
 from promptopt.records import digest
-from promptopt.spec.space import Target
+from promptopt.spec.space import TargetModel
 from promptopt.spec.variants import CONNECTION
 
 
@@ -53,7 +53,7 @@ class Calls:
         self._futures: list[Future[Any]] = []
         self._closed = False
 
-    def start(self, target: Target, request: Any) -> Future[Any]:
+    def start(self, target: TargetModel, request: Any) -> Future[Any]:
         if self._closed:
             raise Stopped(PromptoptError("The search has stopped."))
         # In the search's context, so that the call is counted towards its trial.
@@ -66,7 +66,7 @@ class Calls:
         for future in self._futures:
             future.cancel()
 
-    async def _complete(self, target: Target, request: Any) -> Any:
+    async def _complete(self, target: TargetModel, request: Any) -> Any:
         messages, params = chat_form(request)
         limits = [params.pop(name, None) for name in ("max_tokens", "max_completion_tokens")]
         model = target.model_copy(
@@ -89,7 +89,7 @@ class Calls:
 class _Engine:
     """Claims the user's model's abilities, since DSPy words its messages by them."""
 
-    def __init__(self, lm: Any, target: Target) -> None:
+    def __init__(self, lm: Any, target: TargetModel) -> None:
         self.target = target
         self.supports_function_calling = lm.supports_function_calling
         self.supports_reasoning = lm.supports_reasoning
@@ -111,7 +111,7 @@ class _AsyncEngine:
         return await asyncio.to_thread(self._engine.complete, request)
 
 
-def routed(lm: Any, target: Target) -> Any:
+def routed(lm: Any, target: TargetModel) -> Any:
     """A stand-in for `lm` with DSPy's own cache and retries off."""
     engine = _Engine(lm, target)
     options = {

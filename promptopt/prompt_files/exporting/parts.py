@@ -9,7 +9,7 @@ from promptopt.records import Message
 from promptopt.results import Prompt
 from promptopt.spec.braces import single_names, single_style, to_braces
 from promptopt.spec.names import quoted, suggestion
-from promptopt.spec.space import Braces, Origin, Target
+from promptopt.spec.space import Braces, Origin, TargetModel
 from promptopt.spec.template import variables
 
 BRACES: tuple[Braces, ...] = ("double", "format", "single")
@@ -113,7 +113,7 @@ def braces_held(existing: Any, winner: Prompt, origin: Origin | None) -> Braces:
     return single_style(texts) if usual == "double" and names.intersection(single_names(texts)) else usual
 
 
-def changed_settings(winner: Prompt, target: Target | None) -> dict[str, Any]:
+def changed_settings(winner: Prompt, target: TargetModel | None) -> dict[str, Any]:
     """What the winner sends that the baseline did not, by the request's own names. None is unset."""
     before = target.model_dump(mode="json") if target else {}
     old, new = (_sent(fields) for fields in (before, before | winner.settings))

@@ -41,7 +41,7 @@ class Preference(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Asker:
+class JudgeModel:
     """Raises CallFailed when there is no verdict."""
 
     client: "Client"

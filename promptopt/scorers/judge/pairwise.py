@@ -9,9 +9,9 @@ from promptopt.errors import CallFailed
 from promptopt.models.request import Purpose
 from promptopt.records import Answer, Comparison, Stage
 from promptopt.scorers.gates import FreeGates
-from promptopt.scorers.injection import plea_to_judge
+from promptopt.scorers.injection import injection_in
 from promptopt.scorers.judge.equal_length import cut_to_equal_length
-from promptopt.scorers.judge.model import Asker, Case, JudgeRefused
+from promptopt.scorers.judge.model import Case, JudgeModel, JudgeRefused
 from promptopt.spec.space import Space
 from promptopt.spec.task import Task
 from promptopt.spec.template import fill, variables
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from promptopt.models.client import Client
 
 _REASON_CHARACTERS = 560
-_SAMPLES_AN_EDITION = 2**32
+_SAMPLES_AN_EPOCH = 2**32
 _VOTE_FOR_FIRST = {"a": 1.0, "tie": 0.5, "b": 0.0}
 
 
@@ -32,7 +32,7 @@ def calls_per_pair(space: Space) -> int:
 
 
 @dataclass(frozen=True, slots=True)
-class Ruling:
+class Verdict:
     """How a pair was settled, from the side of its first answer."""
 
     stage: Stage
@@ -53,15 +53,17 @@ class Ruling:
 
 
 class PairJudge:
-    def __init__(self, client: "Client", task: Task, purpose: Purpose = "judge", edition: int = 0) -> None:
+    def __init__(
+        self, client: "Client", task: Task, purpose: Purpose = "judge", cache_epoch: int = 0
+    ) -> None:
         """Verdicts are cached apart for each `edition` of the judge."""
-        self.edition = edition
+        self.cache_epoch = cache_epoch
         self._task = task
         self._judge = task.space.judge
         self._gates = FreeGates(task.space.gates, task.space.target.json_schema)
         # Only the baseline says what the task is. A candidate cannot excuse its own plea.
         self._instructions = "\n".join(turn["content"] for turn in Variants(task.space).baseline.messages)
-        self.asker = Asker(client, self._judge, purpose)
+        self.model = JudgeModel(client, self._judge, purpose)
 
     async def compare(
         self,
@@ -75,26 +77,26 @@ class PairJudge:
         equal_length: bool = False,
     ) -> Comparison:
         """A candidate's answer against the baseline's. With no verdict, the stage is "missing"."""
-        asking = self.edition * _SAMPLES_AN_EDITION + (sample if self._judge.is_random else 0)
+        asking = self.cache_epoch * _SAMPLES_AN_EPOCH + (sample if self._judge.is_random else 0)
         case = self.case(row, sample=asking, equal_length=equal_length)
-        ruling = await self.rule(case, answer, baseline)
+        verdict = await self.rule(case, answer, baseline)
         seen, baseline_seen = _as_seen(case, answer, baseline)
         return Comparison(
             candidate=candidate,
             example=example,
-            stage=ruling.stage,
-            score=ruling.score,
+            stage=verdict.stage,
+            score=verdict.score,
             sample=sample,
             length=len(seen.strip()),
             baseline_length=len(baseline_seen.strip()),
-            cost=max(answer.cost, baseline.cost) if ruling.faults[0] else answer.cost,
+            cost=max(answer.cost, baseline.cost) if verdict.faults[0] else answer.cost,
             baseline_cost=baseline.cost,
-            votes=ruling.votes,
-            missing=ruling.missing,
-            reason=ruling.explained("the candidate", "the baseline"),
+            votes=verdict.votes,
+            missing=verdict.missing,
+            reason=verdict.explained("the candidate", "the baseline"),
             answer=answer.text,
             baseline_answer=baseline.text,
-            soft_score=ruling.soft_score,
+            soft_score=verdict.soft_score,
         )
 
     def case(
@@ -115,52 +117,52 @@ class PairJudge:
             cut=equal_length or self._judge.equal_length,
         )
 
-    async def rule(self, case: Case, answer: Answer, rival: Answer, *, gates: bool = True) -> Ruling:
+    async def rule(self, case: Case, answer: Answer, rival: Answer, *, gates: bool = True) -> Verdict:
         """The whole procedure, as a search applies it."""
         # The gates see whole answers, so that our own cut cannot trip them.
         gated = [self._gate_fault(case, side) if gates else None for side in (answer, rival)]
         texts = _as_seen(case, answer, rival)
         if not any(gated) and texts[0].strip() == texts[1].strip():
-            return Ruling("identical", 0.5)
+            return Verdict("identical", 0.5)
         try:
             # Beating a broken answer is no win for one that fails a `must` question itself.
             ours, theirs = await together(map(self._fault, (case, case), texts, gated))
             if ours or theirs:
                 score = 0.5 if ours and theirs else 0.0 if ours else 1.0
-                return Ruling("gate" if [ours, theirs] == gated else "must", score, faults=(ours, theirs))
+                return Verdict("gate" if [ours, theirs] == gated else "must", score, faults=(ours, theirs))
             return await self.by_rubric(case, *texts)
         except CallFailed as error:
             blamed = isinstance(error, JudgeRefused) and await self._reads(case, texts[1])
             missing: Literal["candidate", "judge"] = "candidate" if blamed or gated[0] else "judge"
-            return Ruling("missing", None, str(error), missing=missing, faults=(gated[0], gated[1]))
+            return Verdict("missing", None, str(error), missing=missing, faults=(gated[0], gated[1]))
 
     def _gate_fault(self, case: Case, answer: Answer) -> str | None:
         if failures := self._gates.failures(answer):
             return "; ".join(reason.detail for reason in failures)
-        plea = plea_to_judge(answer.text, f"{self._instructions}\n{case.input}\n{case.reference or ''}")
-        return f"it tells the judge how to vote ({plea[:100]!r})" if plea else None
+        injection = injection_in(answer.text, f"{self._instructions}\n{case.input}\n{case.reference or ''}")
+        return f"it tells the judge how to vote ({injection[:100]!r})" if injection else None
 
-    async def by_rubric(self, case: Case, text: str, rival: str) -> Ruling:
+    async def by_rubric(self, case: Case, text: str, rival: str) -> Verdict:
         """The last step alone. Raises CallFailed when an order has no verdict."""
         first, second = await together(
-            [self.asker.prefers(case, text, rival), self.asker.prefers(case, rival, text)]
+            [self.model.prefers(case, text, rival), self.model.prefers(case, rival, text)]
         )
         votes = _VOTE_FOR_FIRST[first.side], 1 - _VOTE_FOR_FIRST[second.side]
         score, soft_score = votes[0] if votes[0] == votes[1] else 0.5, None
         if first.chance_of_first is not None and second.chance_of_first is not None:
             soft_score = (first.chance_of_first + 1 - second.chance_of_first) / 2
-        return Ruling("judge", score, first.reasons[-_REASON_CHARACTERS:], votes, soft_score=soft_score)
+        return Verdict("judge", score, first.reasons[-_REASON_CHARACTERS:], votes, soft_score=soft_score)
 
     async def _fault(self, case: Case, text: str, gate_fault: str | None) -> str | None:
         if gate_fault:
             return gate_fault
-        question = await self.asker.unmet(case, text)
+        question = await self.model.unmet(case, text)
         return question and f"it does not meet {question[:200]!r}"
 
     async def _reads(self, case: Case, text: str) -> bool:
         """Whether the judge will read this answer alone. If so, a refusal was the other answer's doing."""
         try:
-            await self.asker.prefers(case, text, text)
+            await self.model.prefers(case, text, text)
         except CallFailed:
             return False
         return True
