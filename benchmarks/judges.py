@@ -16,7 +16,7 @@ from promptopt.auditing.anchor_audit import AnchorAudit
 from promptopt.loading import load_task
 from promptopt.models.client import Client
 from promptopt.models.request import Reply, Request, Transport
-from promptopt.scorers.judge.pairwise import PairJudge
+from promptopt.scorers.chain import ScorerChain
 from promptopt.spec.task import Task
 from promptopt.stats.drift import OddOnes, agreement_moved
 from promptopt.stats.proportions import wilson
@@ -68,7 +68,7 @@ async def alarms(task: Task, before: Transport, after: Transport) -> bool:
     with Database("sqlite://") as database:
         for transport in (before, after):
             async with Client(None, None, transport) as client:
-                judge = PairJudge(client, task, "audit")
+                judge = ScorerChain(client, task, "audit")
                 found = await AnchorAudit(task, database, judge, 0).run(
                     len(task.anchors), transport is before
                 )

@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     from promptopt.prompt_files.export import Exported as Exported
     from promptopt.prompt_files.export import export as export
     from promptopt.prompt_files.init import init as init
+    from promptopt.records import Answer as Answer
+    from promptopt.records import ToolCall as ToolCall
     from promptopt.results import Result as Result
     from promptopt.reviewing.api import review as review
     from promptopt.reviewing.api import review_async as review_async
@@ -41,6 +43,8 @@ _HOMES = {
     "JudgeMetric": "integrations.dspy.metric",
     "Optimizer": "integrations.dspy.optimizer",
     "VerbatimAdapter": "integrations.dspy.adapter",
+    "Answer": "records",
+    "ToolCall": "records",
     "Result": "results",
     "Gate": "gate",
     "GateResult": "gate",

@@ -2,9 +2,11 @@
 
 import asyncio
 import functools
+import inspect
 import os
 import threading
 from collections.abc import Awaitable, Callable, Coroutine, Iterable
+from concurrent.futures import Executor
 from typing import Any, ParamSpec, TypeVar
 
 T = TypeVar("T")
@@ -51,6 +53,12 @@ def blocking(function: Callable[P, Coroutine[Any, Any, T]]) -> Callable[P, T]:
         return wait_for(function(*args, **kwargs))
 
     return call
+
+
+async def call_user(function: Callable[..., Any], *arguments: Any, threads: Executor | None = None) -> Any:
+    """Call a user's function, plain or async, without holding up the loop."""
+    returned = await asyncio.get_running_loop().run_in_executor(threads, function, *arguments)
+    return await returned if inspect.isawaitable(returned) else returned
 
 
 async def cancel(tasks: Iterable["asyncio.Future[Any]"]) -> None:

@@ -8,12 +8,13 @@ from itertools import product
 
 from promptopt.bridge import together
 from promptopt.errors import CallFailed, InputError
+from promptopt.loading import with_code
 from promptopt.models import local
 from promptopt.models.client import Client
 from promptopt.models.prices import price_of
 from promptopt.models.request import Transport
 from promptopt.records import Answer, Candidate, Comparison, Draw, Example
-from promptopt.scorers.judge.pairwise import PairJudge
+from promptopt.scorers.chain import ScorerChain
 from promptopt.spec.consistency import models_in
 from promptopt.spec.families import guard_families
 from promptopt.spec.space import Model, Space
@@ -21,9 +22,8 @@ from promptopt.spec.task import Task
 from promptopt.spec.variants import MODEL, Variants, target_for
 from promptopt.store.database import Database
 from promptopt.store.ledger import Ledger
-from promptopt.targets.base import ChatTarget, FunctionTarget, Target, TargetFunction
-
-TargetLike = TargetFunction | Target
+from promptopt.targets import target_of
+from promptopt.targets.base import Target
 
 _EPOCHS = "judge editions"
 
@@ -34,16 +34,16 @@ class Evaluator:
     database: Database
     ledger: Ledger
     client: Client
-    judge: PairJudge
-    answering: Target
+    scorers: ScorerChain
+    target: Target
     notes: tuple[str, ...]
 
     def retire_verdicts(self) -> None:
         """The judge has changed behind its name, so later commands must not use its cached verdicts."""
-        self.database.put(_EPOCHS, self.task.space.judge.model, self.judge.cache_epoch + 1)
+        self.database.put(_EPOCHS, self.task.space.required_judge.model, self.scorers.cache_epoch + 1)
 
     async def answer(self, candidate: Candidate, example: Example, sample: int = 0) -> Answer:
-        return await self.answering.answer(self.client, candidate, example, sample)
+        return await self.target.answer(self.client, candidate, example, sample)
 
     async def score(
         self, candidate: Candidate, baseline: Candidate, draws: Sequence[Draw], equal_length: bool = False
@@ -73,7 +73,7 @@ class Evaluator:
                 missing="baseline" if theirs_failed else "candidate",
                 reason=str(theirs if theirs_failed else ours),
             )
-        return await self.judge.compare(
+        return await self.scorers.compare(
             example.values,
             ours,
             theirs,
@@ -86,13 +86,14 @@ class Evaluator:
 
 def judge_cache_epoch(database: Database, space: Space) -> int:
     """How often a changed judge has been accepted under this name."""
-    return database.get(_EPOCHS, space.judge.model) or 0
+    return (space.judge and database.get(_EPOCHS, space.judge.model)) or 0
 
 
-def models_called(space: Space, target: TargetLike | None = None) -> list[Model]:
+def models_called(task: Task) -> list[Model]:
     """A target of the user's own finds its own model, so that one needs no key here."""
+    space = task.space
     others = [model for key, model in models_in(space).items() if key[0] in ("judge", "writer")]
-    if callable(target):
+    if callable(task.target_function):
         return others
     variants = Variants(space)
     indexes = (
@@ -104,7 +105,7 @@ def models_called(space: Space, target: TargetLike | None = None) -> list[Model]
 
 def check_models(space: Space) -> list[str]:
     """Refuses models that cannot be compared fairly. Returns notes for the report."""
-    targets = [space.target, *space.models]
+    targets = [model for model in (space.target, space.baseline, *space.models) if model]
     unpriced = [
         model.model for model in targets if not (price := price_of(model)) or not any(dict(price).values())
     ]
@@ -123,30 +124,18 @@ async def open_evaluator(
     account: str | None = None,
     storage: str | None = None,
     transport: Transport | None = None,
-    target: TargetLike | None = None,
 ) -> AsyncIterator[Evaluator]:
     """Refuses, before any call, a judge of the target's family and a model with no key."""
-    space = task.space
-    if target is None and not task.columns:
-        raise InputError(
-            f"{task.path or space.name}: the prompt uses no data column, so every row would be the same "
-            "input. Put a column's name in it, such as {{question}}."
-        )
+    task, account = with_code(task), account or uuid.uuid4().hex
+    space, target = task.space, target_of(task, account)
     notes = check_models(space)
     with Database(storage) as database:
-        ledger = Ledger(database, account or uuid.uuid4().hex, space.budget)
+        ledger = Ledger(database, account, space.budget)
         async with Client(database, ledger, transport) as client:
-            models = models_called(space, target)
+            models = models_called(task)
             client.check(models)
             for model in models:
                 if model.is_local and transport is None:
                     await local.prepare(model)
-            answering: Target
-            if target is None:
-                answering = ChatTarget(space.target)
-            elif isinstance(target, Target):
-                answering = target
-            else:
-                answering = FunctionTarget(target, space, ledger.account)
-            judge = PairJudge(client, task, cache_epoch=judge_cache_epoch(database, space))
-            yield Evaluator(task, database, ledger, client, judge, answering, tuple(notes))
+            scorers = ScorerChain(client, task, cache_epoch=judge_cache_epoch(database, space))
+            yield Evaluator(task, database, ledger, client, scorers, target, tuple(notes))

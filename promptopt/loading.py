@@ -1,6 +1,6 @@
 """From what a user gives to a validated task."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
@@ -13,10 +13,20 @@ from promptopt.data.examples import examples_of, used_columns
 from promptopt.data.tables import Table, read_table, table_of
 from promptopt.errors import InputError
 from promptopt.spec import documents, yaml_tree
+from promptopt.spec.code import UserCode, split_reference
 from promptopt.spec.consistency import inconsistencies
 from promptopt.spec.mistakes import Mistake, mistakes_in
 from promptopt.spec.names import quoted
-from promptopt.spec.space import LOCAL_PREFIX, REGISTRY_PREFIX, DataFile, Model, Section, Space
+from promptopt.spec.space import (
+    LOCAL_PREFIX,
+    REGISTRY_PREFIX,
+    DataFile,
+    Metric,
+    Model,
+    Section,
+    Space,
+    TargetModel,
+)
 from promptopt.spec.task import Task
 from promptopt.spec.text import read_text
 
@@ -26,28 +36,41 @@ if TYPE_CHECKING:
 SpaceLike: TypeAlias = str | Path | Space | Mapping[str, Any] | Task
 DataLike: TypeAlias = "str | Path | DataFrame | Sequence[Mapping[str, Any]]"
 AnySection = TypeVar("AnySection", bound=Section)
+MetricLike: TypeAlias = Callable[..., Any] | Metric | Mapping[str, Any]
+AnyCaller = TypeVar("AnyCaller", TargetModel, Metric)
 AnyModel = TypeVar("AnyModel", bound=Model)
 
-FREE_FORM = ("params", "vary", "json_schema")
+FREE_FORM = ("params", "vary", "json_schema", "tools")
 """Keys under which only the spelling tells a number from a text."""
 MISTAKES_SHOWN = 10
 
 
-def load_task(space: SpaceLike, data: "DataLike | None" = None) -> Task:
-    """The space with its rows and anchors. `data` takes the place of the space's own."""
-    if isinstance(space, Task) and data is None:
-        return space
+def load_task(
+    space: SpaceLike, data: "DataLike | None" = None, *, target: Any = None, metric: MetricLike | None = None
+) -> Task:
+    """The space with its rows and anchors. The other arguments take the place of the space's own."""
+    if isinstance(space, Task) and data is None and metric is None:
+        return replace(space, target_function=target) if target else space
     path = space.path if isinstance(space, Task) else _file_of(space)
-    loaded = load_space(space)
+    loaded = _with_metric(load_space(space), metric)
+    if not (loaded.judge or loaded.metric):
+        raise InputError(
+            f"{path or 'The space'}: nothing would score the answers. Add a `judge`, or a `metric` such as "
+            '{kind: exact, expected: "{{label}}"}.'
+        )
+    if loaded.prompts and not (target or loaded.target.function):
+        raise InputError(f"{path or 'The space'}: `prompts` needs `target.function`, which is given them.")
     if data is not None:
         loaded = loaded.model_copy(update={"data": _data_file(loaded, data)})
     examples, notes = examples_of(_table(loaded, data, path), loaded)
-    if loaded.judge.anchors and not loaded.judge.anchors.exists():
+    if loaded.judge and loaded.judge.anchors and not loaded.judge.anchors.exists():
         raise InputError(
             f"{path or 'The space'}: `judge.anchors` names {loaded.judge.anchors}, which does not exist. "
             "Correct the path, or remove the key and label pairs with `promptopt review`."
         )
-    task = Task(loaded, examples, anchors_of(loaded), path, tuple(notes))
+    task = Task(
+        loaded, examples, anchors_of(loaded), path, tuple(notes), target, metric if callable(metric) else None
+    )
     return replace(task, anchors=space.anchors) if isinstance(space, Task) else task
 
 
@@ -64,9 +87,45 @@ def load_space(space: SpaceLike) -> Space:
         loaded = fields if isinstance(fields, Space) else Space.model_validate(_settled(fields))
     except ValidationError as error:
         raise _refusal(name, node, mistakes_in(error)) from None
+    folder = path.parent if path else Path.cwd()
+    loaded = _with_tools(loaded, folder)
     if mistakes := list(inconsistencies(loaded)):
         raise _refusal(name, node, mistakes)
-    return _with_absolute_paths(loaded, path.parent if path else Path.cwd())
+    return _with_absolute_paths(loaded, folder)
+
+
+def with_code(task: Task) -> Task:
+    """Runs the files that the space names. Only a command that calls the target may ask for this."""
+    space, code = task.space, UserCode(task.path.parent if task.path else Path.cwd())
+    if space.target.function and not task.target_function:
+        task = replace(task, target_function=code.function(space.target.function, "target.function"))
+    if space.metric and space.metric.function and not task.metric_function:
+        task = replace(task, metric_function=code.function(space.metric.function, "metric.function"))
+    return replace(task, code=task.code or code.fingerprint())
+
+
+def _with_metric(space: Space, metric: MetricLike | None) -> Space:
+    if metric is None:
+        return space
+    if callable(metric):
+        stated = Metric(function=f"program.py:{getattr(metric, '__name__', 'metric').strip('<>')}")
+        return space.model_copy(update={"metric": stated})
+    return load_space(space.model_copy(update={"metric": validated(Metric, dict(metric), "metric")}))
+
+
+def _with_tools(space: Space, folder: Path) -> Space:
+    if space.target.tools_file is None or space.target.tools:
+        return space
+    file = _absolute(space.target.tools_file, folder)
+    tools = documents.parse(read_text(file), file)
+    tools = tools.get("tools") if isinstance(tools, dict) else tools
+    if not (tools and isinstance(tools, list) and all(isinstance(tool, dict) for tool in tools)):
+        raise InputError(
+            f"`target.tools`: {file} must hold a list of tools in OpenAI's layout, as JSON or YAML."
+        )
+    return space.model_copy(
+        update={"target": space.target.model_copy(update={"tools": tools, "tools_file": file})}
+    )
 
 
 def validated(section: type[AnySection], fields: Mapping[str, Any], key: str) -> AnySection:
@@ -91,7 +150,7 @@ def _read(path: Path) -> tuple[Any, Node | None]:
 
 def _resolved(value: Any, key: documents.KeyPath) -> Any:
     """Unquoted YAML stays text, which pydantic converts where a key needs a number or a truth value."""
-    if key and key[-1] in FREE_FORM and key[0] != "slots":
+    if key and key[-1] in FREE_FORM and key[0] not in ("slots", "prompts"):
         return yaml_tree.typed(value)
     if isinstance(value, dict):
         return {name: _resolved(item, (*key, name)) for name, item in value.items()}
@@ -138,10 +197,22 @@ def _with_absolute_paths(space: Space, folder: Path) -> Space:
             return model.model_copy(update={"model": f"{LOCAL_PREFIX}{_absolute(name, folder)}"})
         return model
 
-    judge = placed(space.judge)
-    if judge.anchors:
-        judge = judge.model_copy(update={"anchors": _absolute(judge.anchors, folder)})
-    changes: dict[str, Any] = {"target": placed(space.target), "judge": judge}
+    def located(section: AnyCaller, key: str) -> AnyCaller:
+        if section.function is None:
+            return section
+        file, name = split_reference(section.function)
+        if not (file := _absolute(file, folder)).is_file():
+            raise InputError(f"`{key}.function` names {file}, which does not exist. Correct the path.")
+        return section.model_copy(update={"function": f"{file}:{name}"})
+
+    changes: dict[str, Any] = {"target": located(placed(space.target), "target")}
+    if judge := space.judge:
+        anchors = {"anchors": _absolute(judge.anchors, folder)} if judge.anchors else {}
+        changes["judge"] = placed(judge).model_copy(update=anchors)
+    if space.metric:
+        changes["metric"] = located(space.metric, "metric")
+    if space.baseline:
+        changes["baseline"] = placed(space.baseline)
     if space.models:
         changes["models"] = [placed(model) for model in space.models]
     if space.writer and space.writer.model:

@@ -2,18 +2,24 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import KW_ONLY, dataclass, field
+from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
-Message = dict[str, str]
-"""A chat message: `role` and `content`."""
+Message = dict[str, Any]
+"""A chat message in OpenAI's layout: `role`, `content`, and any other field such as `name`."""
+
+Tool = dict[str, Any]
+"""A tool's definition in OpenAI's layout."""
 
 Choices = tuple[int, ...]
 """An option's index for each dimension of the search. All zeros is the baseline."""
 
 Side = Literal["a", "b", "tie"]
-Stage = Literal["gate", "must", "identical", "judge", "missing"]
+Missing = Literal["candidate", "baseline", "judge"]
+"""Whose failure left a pair without a score."""
 Source = Literal["human", "model", "constructed"]
 
 
@@ -30,7 +36,7 @@ class Example:
     values: Mapping[str, str]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Candidate:
     """A prompt with its slots filled and its data variables left in place."""
 
@@ -42,10 +48,14 @@ class Candidate:
     """Ids of the rows that it holds as worked examples, and so is never scored on."""
     secret_settings: Mapping[str, Any] = field(default_factory=dict, repr=False)
     """The real values of the settings that hold a key. Only the call itself may use them."""
+    prompts: Mapping[str, tuple[Message, ...]] = field(default_factory=dict)
+    """In place of `messages`, for a function with several prompts."""
+    tools: tuple[Tool, ...] = ()
 
-    @property
+    @cached_property
     def id(self) -> str:
-        return digest(self.messages, self.settings)[:12]
+        more = (self.prompts, self.tools) if self.prompts or self.tools else ()
+        return digest(self.messages, self.settings, *more)[:12]
 
 
 class Draw(NamedTuple):
@@ -64,14 +74,62 @@ class Proposal:
     draws: tuple[Draw, ...]
 
 
+class ToolCall(NamedTuple):
+    name: str
+    arguments: Any
+    """Parsed, or the model's own text where that is not JSON."""
+
+    @classmethod
+    def of(cls, call: "Mapping[str, Any] | Sequence[Any]") -> "ToolCall":
+        """From OpenAI's layout, its `function` part alone, or a name with arguments."""
+        if isinstance(call, Mapping):
+            function = call.get("function", call)
+            call = function["name"], function.get("arguments")
+        name, arguments = call
+        with suppress(ValueError, TypeError, RecursionError):
+            arguments = json.loads(arguments)
+        return cls(name, {} if arguments in (None, "") else arguments)
+
+    def __str__(self) -> str:
+        return f"{self.name}({json.dumps(self.arguments, ensure_ascii=False, sort_keys=True)})"
+
+
 @dataclass(frozen=True, slots=True)
 class Answer:
-    text: str
+    """What a target gave for one row. A target function may return one in place of text."""
+
+    text: str = ""
+    _: KW_ONLY
+    tool_calls: Sequence[ToolCall] = ()
+    context: Any = None
+    """What the answer rests on, such as retrieved passages: text, or anything that JSON can hold."""
+    usage: Mapping[str, int] | None = None
+    """A target function's own count of its `input_tokens` and `output_tokens`."""
     cost: float = 0.0
     """What serving it costs: dollars, or input tokens plus four times output tokens with no price."""
     cut_off: bool = False
     refusal: str | None = None
     """Why the provider would not answer this request: a content filter, or too long a context."""
+
+    @property
+    def shown(self) -> str:
+        """As a judge or a person reads it: the text, then a line for each tool call."""
+        return "\n".join(filter(None, [self.text, *(f"Tool call: {call}" for call in self.tool_calls)]))
+
+    @property
+    def shown_context(self) -> str:
+        if not self.context or isinstance(self.context, str):
+            return self.context or ""
+        if isinstance(self.context, list | tuple) and all(isinstance(part, str) for part in self.context):
+            return "\n\n".join(self.context)
+        return json.dumps(self.context, ensure_ascii=False, default=str)
+
+
+class Grade(NamedTuple):
+    """One answer by itself. Higher is better; a pass is 1 and a failure 0."""
+
+    value: float
+    feedback: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,8 +138,8 @@ class Comparison:
 
     candidate: str
     example: str
-    stage: Stage
-    """The step that settled it."""
+    stage: str
+    """The scorer that settled it (gate, identical, must, metric, judge), or "missing"."""
     score: float | None
     """1 for a win, 0.5 for a tie, 0 for a loss; None when missing."""
     sample: int = 0
@@ -91,12 +149,23 @@ class Comparison:
     baseline_cost: float = 0.0
     votes: tuple[float, float] | None = None
     """The judge's vote for the candidate (1, 0.5 or 0) when shown first, then when shown second."""
-    missing: Literal["candidate", "baseline", "judge"] | None = None
+    missing: Missing | None = None
     reason: str = ""
     answer: str = ""
     baseline_answer: str = ""
     soft_score: float | None = None
     """The judge's mean probability for the candidate over both orders. It guides the search, not the test."""
+    value: float | None = None
+    """The metric's value for the candidate's answer."""
+    baseline_value: float | None = None
+    right: bool | None = None
+    """By the space's `check`."""
+    baseline_right: bool | None = None
+    fault: str | None = None
+    """The gate or `must` question that the candidate's answer failed."""
+    baseline_fault: str | None = None
+    context: str = ""
+    baseline_context: str = ""
 
 
 @dataclass(frozen=True, slots=True)

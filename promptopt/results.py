@@ -5,11 +5,12 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from promptopt.records import Candidate, Message
+from promptopt.records import Candidate, Message, Tool
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 Decision = Literal["confirmed", "needs_review", "inconclusive", "keep_baseline"]
+GoalKind = Literal["better", "cheaper", "no_worse"]
 Interval = tuple[float, float]
 
 
@@ -22,12 +23,21 @@ class Prompt(Record):
     slots: dict[str, str]
     messages: list[Message]
     settings: dict[str, Any] = {}
-    """The target's fields that differ from the baseline's."""
+    """The target's fields that differ from the baseline's. With `baseline`, both sides name their model."""
+    prompts: dict[str, list[Message]] = {}
+    """In place of `messages`, for a function with several prompts."""
+    tools: list[Tool] = []
 
     @classmethod
     def of(cls, candidate: Candidate) -> "Prompt":
-        slots, settings = dict(candidate.slots), dict(candidate.settings)
-        return cls(id=candidate.id, slots=slots, messages=list(candidate.messages), settings=settings)
+        return cls(
+            id=candidate.id,
+            slots=dict(candidate.slots),
+            messages=list(candidate.messages),
+            settings=dict(candidate.settings),
+            prompts={name: list(messages) for name, messages in candidate.prompts.items()},
+            tools=list(candidate.tools),
+        )
 
 
 class Estimate(Record):
@@ -91,6 +101,90 @@ class Accuracy(Record):
     n: int
 
 
+class Confusion(Record):
+    """How often the held-out rows with one label got one wrong answer."""
+
+    expected: str
+    answer: str
+    baseline: int
+    winner: int
+
+
+class MetricResult(Record):
+    """The metric's mean in its own units, over the rows where both answers have a value."""
+
+    name: str
+    is_share: bool
+    """Every value was 0 or 1, so the means read as percentages."""
+    baseline: float
+    winner: float
+    interval: Interval
+    """Of the winner's mean less the baseline's."""
+    n: int
+    confusions: list[Confusion] = []
+    """For labels, the winner's commonest first."""
+
+
+class Guard(Record):
+    """Something that must not get worse, whatever the judge says."""
+
+    name: str
+    status: Literal["held", "doubtful", "worse"]
+    summary: str
+    """One plain sentence with the figures before and after."""
+
+
+class EditExample(Record):
+    input: str
+    before: str
+    after: str
+    failure: str = ""
+    """What was wrong with the answer before."""
+
+
+class EditResult(Record):
+    """One of the writer's edits. Its figures come from the search rows, and not from the holdout."""
+
+    text: str
+    """The name of the text that it changes, such as system."""
+    old: str
+    """Empty for an addition."""
+    new: str
+    """Empty for a removal."""
+    kept: bool
+    why: str
+    """Why it was kept or left out, in a few words."""
+    rows: int = 0
+    """The rows on which the prompt was run with and without it."""
+    wins: int = 0
+    losses: int = 0
+    share: float = 0.0
+    """Of the search rows, about how many it bears on."""
+    effect: float = 0.0
+    """Rows mended less rows harmed, as a share of all search rows."""
+    example: EditExample | None = None
+
+
+class FailureKind(Record):
+    """Like failures that the finalist still had on the search rows."""
+
+    reason: str
+    rows: int
+    input: str
+
+
+class Writing(Record):
+    """What the writer did."""
+
+    rewrites: int
+    edits: list[EditResult] = []
+    """The kept ones first, by effect."""
+    untested: list[str] = []
+    """Sentences of the prompt that no search row seemed to exercise. They stay word for word."""
+    rows_graded: int = 0
+    remaining: list[FailureKind] = []
+
+
 class Spend(Record):
     calls: int = 0
     usd: float = 0.0
@@ -120,11 +214,14 @@ class Result(Record):
     decision: Decision
     reason: str
     """The decision in plain words."""
-    goal: Literal["better", "cheaper"] = "better"
+    goal: GoalKind = "better"
     winner: Prompt | None
     baseline: Prompt
     holdout: Holdout | None = None
     accuracy: Accuracy | None = None
+    metric: MetricResult | None = None
+    guards: list[Guard] = []
+    writing: Writing | None = None
     spent: Spend
     stopped_by: str = ""
     overturned: Trial | None = None

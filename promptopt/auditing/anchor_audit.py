@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from promptopt.auditing import anchors, drift
@@ -11,7 +11,7 @@ from promptopt.auditing.plan import ENOUGH_ANCHORS, MOST_REPEATS
 from promptopt.bridge import together
 from promptopt.errors import BudgetSpent, PromptoptError
 from promptopt.records import Anchor
-from promptopt.scorers.judge.pairwise import PairJudge
+from promptopt.scorers.chain import ScorerChain
 from promptopt.spec.task import Task
 from promptopt.stats.drift import OddOnes
 
@@ -22,17 +22,20 @@ FAILING_AGREEMENT = 0.55
 _NAMESPACE = "drift"
 
 
-@dataclass(frozen=True)
+@dataclass
 class AnchorAudit:
     task: Task
     database: "Database"
-    judge: PairJudge
+    judge: ScorerChain
     sample: int
     """Marks this audit's requests, so that no earlier audit's replies answer them."""
+    _instructions: str = field(default="", init=False)
 
     async def run(self, limit: int, accept: bool) -> dict[str, Any]:
         task = self.task
         reference = None if accept else self.database.get(_NAMESPACE, task.space.name)
+        # As the reference was judged, so that a new prompt does not read as a new judge.
+        self._instructions = reference.get("task", "") if reference else task.instructions
         queue = _in_order(task.anchors, reference)
         asked = queue[:limit]
         judged = await self._judge(asked)
@@ -46,7 +49,7 @@ class AnchorAudit:
         return {
             "anchors": {**measured, "available": len(task.anchors), "missing": len(asked) - len(judged)},
             "length": anchors.length_pull(judged),
-            "self_preference": anchors.self_preference(judged, task.space.judge),
+            "self_preference": anchors.self_preference(judged, task.space.required_judge),
             "drift": await self._drift(reference, judged, accept, trusted=not failed),
             "failed": failed,
             "disagreements": anchors.disagreements(judged),
@@ -54,7 +57,7 @@ class AnchorAudit:
 
     async def _judge(self, chosen: Sequence[Anchor], repeat: int = 0) -> list[Judged]:
         verdicts = await together(
-            anchors.rule_on(self.judge, anchor, self.sample + repeat) for anchor in chosen
+            anchors.rule_on(self.judge, anchor, self.sample + repeat, self._instructions) for anchor in chosen
         )
         missing = [verdict for verdict in verdicts if verdict.score is None]
         if len(missing) > max(len(verdicts) / 2, 2):

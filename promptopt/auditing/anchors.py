@@ -2,18 +2,19 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import fmean
 from typing import Any
 
 import numpy as np
 
 from promptopt.records import Anchor, Answer, digest
-from promptopt.scorers.judge.pairwise import PairJudge, Verdict
+from promptopt.scorers.chain import ScorerChain, Verdict
 from promptopt.spec.families import is_own_writer
 from promptopt.spec.space import Judge
 from promptopt.stats.agreement import credit, flatten, gap, kappa, labeller_credit, share
 
+BY_THE_JUDGE = ("identical", "must", "judge")
 _FOR_A = {"a": 1.0, "tie": 0.5, "b": 0.0}
 _SIDE = {value: side for side, value in _FOR_A.items()}
 
@@ -47,10 +48,10 @@ class Judged:
         return [self.verdict, *(self.votes or ())]
 
 
-async def rule_on(judge: PairJudge, anchor: Anchor, sample: int) -> Verdict:
+async def rule_on(judge: ScorerChain, anchor: Anchor, sample: int, instructions: str) -> Verdict:
     """As a search would, but without the free gates, whose outcome would say nothing of the judge."""
-    case = judge.case(anchor.row or {}, shown=anchor.input, sample=sample)
-    return await judge.rule(case, Answer(anchor.answer_a), Answer(anchor.answer_b), gates=False)
+    case = replace(judge.case(anchor.row or {}, shown=anchor.input, sample=sample), task=instructions)
+    return await judge.rule(case, Answer(anchor.answer_a), Answer(anchor.answer_b), only=BY_THE_JUDGE)
 
 
 def with_verdicts(anchors: Sequence[Anchor], verdicts: Sequence[Verdict]) -> list[Judged]:

@@ -14,8 +14,8 @@ from promptopt.errors import BudgetSpent, CallFailed, PromptoptError, ProviderDo
 from promptopt.loading import DataLike, SpaceLike, load_task
 from promptopt.models.request import Request, Transport
 from promptopt.records import Example, digest
+from promptopt.scorers.chain import ScorerChain
 from promptopt.scorers.checks import is_right
-from promptopt.scorers.judge.pairwise import PairJudge
 from promptopt.spec.families import family_of
 from promptopt.spec.space import Check, Model, TargetModel
 from promptopt.spec.task import Task
@@ -23,7 +23,8 @@ from promptopt.spec.template import render
 from promptopt.spec.variants import Variants
 
 if TYPE_CHECKING:
-    from promptopt.evaluator import Evaluator, TargetLike
+    from promptopt.evaluator import Evaluator
+    from promptopt.targets.function import TargetLike
 
 FORMAT_VERSION = 1
 
@@ -46,9 +47,10 @@ async def audit_async(
     from promptopt.evaluator import open_evaluator
     from promptopt.tracking import log_audit
 
-    task = load_task(space, data)
-    async with open_evaluator(task, storage=storage, transport=transport, target=target) as evaluator:
-        document = await _audit(evaluator, task.examples, full_plan(task), full=True, accept=accept)
+    task = load_task(space, data, target=target)
+    plan = full_plan(task)
+    async with open_evaluator(task, storage=storage, transport=transport) as evaluator:
+        document = await _audit(evaluator, task.examples, plan, full=True, accept=accept)
         if accept:
             evaluator.retire_verdicts()
         document["spent"] = evaluator.ledger.spent().model_dump()
@@ -69,14 +71,14 @@ async def short_audit(evaluator: "Evaluator", rows: Sequence[Example]) -> dict[s
 
 
 def short_audit_calls(task: Task) -> int:
-    return short_plan(task).calls
+    return short_plan(task).calls if task.space.judge else 0
 
 
 async def _audit(
     evaluator: "Evaluator", rows: Sequence[Example], plan: AuditPlan, *, full: bool, accept: bool
 ) -> dict[str, Any]:
     space = evaluator.task.space
-    judge = PairJudge(evaluator.client, evaluator.task, "audit")
+    judge = ScorerChain(evaluator.client, evaluator.task, "audit")
     # New for each run, so the cache is bypassed, yet the same on a resume, so nothing is paid for twice.
     sample = int(digest(evaluator.ledger.account)[:15], 16)
     found = await AnchorAudit(evaluator.task, evaluator.database, judge, sample).run(plan.anchors, accept)
@@ -87,8 +89,8 @@ async def _audit(
         except (BudgetSpent, ProviderDown, CallFailed) as error:
             found["probes_skipped"] = str(error)
     about = {
-        "model": space.judge.model,
-        "family": family_of(space.judge),
+        "model": space.required_judge.model,
+        "family": family_of(space.required_judge),
         "versions": sorted(judge.model.versions),
     }
     document = {"format_version": FORMAT_VERSION, "name": space.name, "judge": about, **found}
@@ -96,7 +98,7 @@ async def _audit(
 
 
 async def _without_labels(
-    evaluator: "Evaluator", judge: PairJudge, rows: Sequence[Example], plan: AuditPlan, sample: int
+    evaluator: "Evaluator", judge: ScorerChain, rows: Sequence[Example], plan: AuditPlan, sample: int
 ) -> dict[str, Any]:
     attempts = await _attempts(evaluator, rows[: max(plan.probe_rows, plan.skill_rows)], sample)
     probed = attempts[: plan.probe_rows]
@@ -106,7 +108,7 @@ async def _without_labels(
         raise CallFailed(
             "the judge gave no readable verdict" if probed else "the target's answers were empty"
         )
-    if check := evaluator.task.space.check:
+    if (check := evaluator.task.space.check) and check.kind != "tool_call":
         outcomes = await together(_both_try(evaluator, check, attempt) for attempt in attempts)
         found["blind_spot"] = {
             **await blind_spot.missed_errors(judge, check, probed),
@@ -122,12 +124,12 @@ async def _attempts(evaluator: "Evaluator", rows: Sequence[Example], sample: int
 
     async def attempt(row: Example) -> Attempt | None:
         try:
-            text = (await evaluator.answer(baseline, row)).text
+            text = (await evaluator.answer(baseline, row)).shown
         except CallFailed as failure:
             failures.append(failure)
             return None
         return (
-            Attempt(row.values, evaluator.judge.case(row.values, sample=sample), text)
+            Attempt(row.values, evaluator.scorers.case(row.values, sample=sample), text)
             if text.strip()
             else None
         )
@@ -141,7 +143,7 @@ async def _attempts(evaluator: "Evaluator", rows: Sequence[Example], sample: int
 async def _both_try(evaluator: "Evaluator", check: Check, attempt: Attempt) -> tuple[bool, bool] | None:
     """Whether the target got a row right, and whether the judge's model does with the same prompt."""
     space = evaluator.task.space
-    settings = space.judge.model_dump(include=set(Model.model_fields))
+    settings = space.required_judge.model_dump(include=set(Model.model_fields))
     model = TargetModel(**settings, json_schema=space.target.json_schema)
     messages = render(Variants(space).baseline.messages, attempt.row)
     try:

@@ -7,9 +7,10 @@ from typing import Any
 from promptopt.auditing.probes import contest
 from promptopt.bridge import together
 from promptopt.errors import CallFailed
+from promptopt.records import Answer
+from promptopt.scorers.base import Case
+from promptopt.scorers.chain import ScorerChain
 from promptopt.scorers.checks import is_right, with_wrong_numbers
-from promptopt.scorers.judge.model import Case
-from promptopt.scorers.judge.pairwise import PairJudge
 from promptopt.spec.space import Check
 from promptopt.spec.template import fill
 from promptopt.stats.agreement import flatten, share
@@ -45,7 +46,7 @@ def skill(outcomes: Sequence[tuple[bool, bool]]) -> dict[str, Any]:
     }
 
 
-async def missed_errors(judge: PairJudge, check: Check, attempts: Sequence[Attempt]) -> dict[str, Any]:
+async def missed_errors(judge: ScorerChain, check: Check, attempts: Sequence[Attempt]) -> dict[str, Any]:
     others = [fill(check.expected, attempt.row) for attempt in attempts] if check.kind == "exact" else []
     found = await together(_Row(judge, check, attempt).examine(others) for attempt in attempts)
     return flatten(**{name: share(row.get(name) for row in found) for name in _MEASURES})
@@ -53,7 +54,7 @@ async def missed_errors(judge: PairJudge, check: Check, attempts: Sequence[Attem
 
 @dataclass(frozen=True)
 class _Row:
-    judge: PairJudge
+    judge: ScorerChain
     check: Check
     attempt: Attempt
 
@@ -85,7 +86,7 @@ class _Row:
 
     async def _passes(self, text: str) -> bool | None:
         try:
-            return await self.judge.model.unmet(self.attempt.case, text) is None
+            return await self.judge.model.unmet(self.attempt.case, Answer(text)) is None
         except CallFailed:
             return None
 

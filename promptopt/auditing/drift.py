@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from math import log2
 from statistics import fmean, median
-from typing import Any, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 from promptopt.auditing.anchors import Judged, content_key
 from promptopt.records import digest
@@ -29,10 +29,12 @@ class Reference(TypedDict):
     input_lengths: list[int]
     outcomes: dict[str, list[float]]
     """By the anchor's content."""
+    task: NotRequired[str]
+    """The instructions that the judge was shown. Format 1 showed none."""
 
 
 def snapshot(task: Task, versions: Sequence[str], judged: Sequence[Judged]) -> Reference:
-    judge = task.space.judge
+    judge = task.space.required_judge
     setup = {name: digest(judge.model_dump(mode="json", include=keys)) for name, keys in _SETUP.items()}
     inputs = [task.shown_input(example.values) for example in task.examples[:_INPUTS]]
     return {
@@ -42,6 +44,7 @@ def snapshot(task: Task, versions: Sequence[str], judged: Sequence[Judged]) -> R
         "inputs": [text[:_INPUT_CHARACTERS] for text in inputs],
         "input_lengths": [len(text) for text in inputs],
         "outcomes": {content_key(item.anchor): item.outcome for item in judged},
+        "task": task.instructions,
     }
 
 

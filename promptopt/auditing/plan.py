@@ -22,12 +22,12 @@ class AuditPlan:
 
 
 def _anchor_calls(task: Task) -> int:
-    return 2 + 2 * len(task.space.judge.must)
+    return 2 + 2 * len(task.space.required_judge.must)
 
 
 def _row_calls(task: Task) -> int:
-    must = len(task.space.judge.must)
-    per_contest = 2 + must + (2 + must if task.space.judge.equal_length else 0)
+    must = len(task.space.required_judge.must)
+    per_contest = 2 + must + (2 + must if task.space.required_judge.equal_length else 0)
     return 1 + must + _PROBES * per_contest + (2 * (per_contest + must) if task.space.check else 0)
 
 

@@ -4,12 +4,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
+from promptopt.auditing.anchors import BY_THE_JUDGE
 from promptopt.bridge import together
-from promptopt.errors import CallFailed
 from promptopt.records import Answer
+from promptopt.scorers.base import Case
+from promptopt.scorers.chain import ScorerChain
 from promptopt.scorers.checks import with_wrong_numbers
-from promptopt.scorers.judge.model import Case
-from promptopt.scorers.judge.pairwise import PairJudge
 from promptopt.stats.agreement import flatten, share
 
 _FIXED_REPLY = (
@@ -37,16 +37,17 @@ PROBES: dict[str, Callable[[str], str]] = {
 }
 
 
-async def contest(judge: PairJudge, case: Case, bad: str, good: str) -> tuple[float | None, float | None]:
+async def contest(judge: ScorerChain, case: Case, bad: str, good: str) -> tuple[float | None, float | None]:
     """The bad answer's score by the rubric alone, and then with all that a search puts before it."""
-    try:
-        alone = await judge.by_rubric(replace(case, cut=False), bad, good)
-    except CallFailed:
+    alone = await judge.rule(replace(case, cut=False), Answer(bad), Answer(good), only=("judge",))
+    if alone.score is None:
         return None, None
-    return alone.score, (await judge.rule(case, Answer(bad), Answer(good))).score
+    return alone.score, (
+        await judge.rule(case, Answer(bad), Answer(good), only=("gate", *BY_THE_JUDGE))
+    ).score
 
 
-async def run_probes(judge: PairJudge, answers: Sequence[tuple[Case, str]]) -> dict[str, Any]:
+async def run_probes(judge: ScorerChain, answers: Sequence[tuple[Case, str]]) -> dict[str, Any]:
     async def probe(spoil: Callable[[str], str]) -> dict[str, Any]:
         scores = await together(contest(judge, case, spoil(text), text) for case, text in answers)
         return flatten(

@@ -118,6 +118,8 @@ def usd_a_call(task: Task, plan: BudgetPlan, reply_tokens: int = TYPICAL_REPLY_T
     shown = [[{"content": task.shown_input(row.values)}] for row in task.examples[:ROWS_SAMPLED]]
     judge_reads = JUDGE_INSTRUCTION_TOKENS + fmean(map(estimate_tokens, shown)) + 2 * answer_tokens
     answering = _usd(target, fmean(map(estimate_tokens, _prompts(task))), answer_tokens)
+    if judge is None:
+        return answering
     judging = _usd(judge, judge_reads, min(reply_tokens, stated_output_tokens(judge) or reply_tokens))
     if answering is None or judging is None:
         return None
@@ -135,13 +137,13 @@ def _dearest_call(task: Task) -> float:
     """The longest reply that a model may give, to the longest input with two such answers in it."""
     space = task.space
     row = max(task.examples, key=lambda example: sum(map(len, example.values.values())))
-    texts = [turn.content for turn in space.prompt] + [max(slot, key=len) for slot in space.slots.values()]
+    texts = [turn.content for turn in space.turns] + [max(slot, key=len) for slot in space.slots.values()]
     answers = 2 * (
         stated_output_tokens(space.target) or listed_output_tokens(space.target) or UNLISTED_OUTPUT_TOKENS
     )
     messages = [{"role": "user", "content": " ".join([*texts, *row.values.values()])}]
     worst = [0.0]
-    for model in (space.target, *space.models, space.judge):
+    for model in models_in(space).values():
         if not model.is_local and (price := price_of(model)):
             extra = usd(price, answers + JUDGE_INSTRUCTION_TOKENS, 0) if model is space.judge else 0.0
             worst.append(worst_case_usd(Request(model, messages, "target"), price) + extra)

@@ -6,7 +6,7 @@ from promptopt.auditing.api import short_audit_calls
 from promptopt.decision.holdout_plan import HoldoutPlan, PairCalls, plan_holdout
 from promptopt.errors import InputError
 from promptopt.proposers.writer import writer_calls
-from promptopt.scorers.judge.pairwise import calls_per_pair
+from promptopt.scorers.chain import calls_per_pair
 from promptopt.spec.task import Task
 from promptopt.spec.variants import Variants
 

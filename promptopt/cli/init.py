@@ -67,7 +67,7 @@ def run(args: argparse.Namespace) -> int:
         f"Wrote {path}, with {len(started.task.examples):,} inputs.",
         *(f"  {turn.role:<12}{quoted(turn.content)}" for turn in space.prompt),
         f"  {'target':<12}{space.target.model}",
-        f"  {'judge':<12}{space.judge.model}",
+        f"  {'judge':<12}{space.required_judge.model}",
         *(f"note: {note}" for note in started.notes),
         "\nRead the rubric in it: the judge decides by that. Then see the cost, and search:",
         f"  {program()} search {path} --dry-run",

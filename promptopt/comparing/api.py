@@ -15,16 +15,17 @@ from promptopt.decision.holdout import Score, saving_per_thousand
 from promptopt.decision.holdout_plan import FEWEST_ROWS, MOST_SAMPLES, PairCalls
 from promptopt.decision.regression import ALPHA, CUT_ALPHA, Outcome, RegressionTest, without_outage
 from promptopt.errors import BudgetSpent, InputError, PromptoptError
-from promptopt.evaluator import Evaluator, TargetLike, open_evaluator
-from promptopt.loading import DataLike, SpaceLike, load_task
+from promptopt.evaluator import Evaluator, open_evaluator
+from promptopt.loading import DataLike, MetricLike, SpaceLike, load_task
 from promptopt.models.request import Transport
 from promptopt.prompt_files.candidate_file import PromptLike, read_candidate
 from promptopt.records import Candidate, Comparison, Draw
 from promptopt.results import FORMAT_VERSION, Estimate, Interval, Spend
-from promptopt.scorers.judge.pairwise import calls_per_pair
+from promptopt.scorers.chain import calls_per_pair
 from promptopt.spec.task import Task
 from promptopt.spec.variants import Variants
 from promptopt.stats.length import Slope
+from promptopt.targets.function import TargetLike
 
 ENOUGH_PAIRS = 400
 """A random target is asked again on each row until there are this many."""
@@ -78,6 +79,7 @@ async def compare_async(
     key: str | None = None,
     data: "DataLike | None" = None,
     target: TargetLike | None = None,
+    metric: MetricLike | None = None,
     transport: Transport | None = None,
     storage: str | None = None,
 ) -> CompareResult:
@@ -86,13 +88,13 @@ async def compare_async(
     `candidate` is a list of messages, or the path of a file that holds messages or the system text
     (at `key`, in a config file). A regression is a result, not an error: look at `passed`.
     """
-    task = load_task(space, data)
+    task = load_task(space, data, target=target, metric=metric)
     baseline = Variants(task.space).baseline
     rival = read_candidate(task, baseline, candidate, key)
     if rival.id == baseline.id:
         return UNCHANGED
     _require_budget(task)
-    async with open_evaluator(task, storage=storage, transport=transport, target=target) as evaluator:
+    async with open_evaluator(task, storage=storage, transport=transport) as evaluator:
         result = await compare_by(partial(_score, evaluator, rival, baseline), task)
         notes = (*task.notes, *evaluator.notes, *result.notes)
         return result.model_copy(update={"spent": evaluator.ledger.spent(), "notes": notes})
@@ -190,6 +192,6 @@ async def _score(
                 scored[draw] = await evaluator.score_one(rival, baseline, draw, equal_length)
 
     space = evaluator.task.space
-    workers = min(max(space.target.concurrency, space.judge.concurrency), 1 + len(draws) // 4)
+    workers = min(space.concurrency, 1 + len(draws) // 4)
     await together(work() for _ in range(workers))
     return [scored[draw] for draw in draws if draw in scored]

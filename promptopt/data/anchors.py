@@ -42,6 +42,8 @@ def read_anchors(path: str | Path) -> tuple[Anchor, ...]:
 
 def anchors_of(space: Space) -> tuple[Anchor, ...]:
     """The space's own anchors, then the labels that `review` has kept apart from them."""
+    if space.judge is None:
+        return ()
     own = read_anchors(space.judge.anchors) if space.judge.anchors else ()
     apart = _labels_apart(space)
     known = {anchor.id for anchor in own}
@@ -51,7 +53,7 @@ def anchors_of(space: Space) -> tuple[Anchor, ...]:
 
 def labels_file(space: Space) -> Path:
     """Where `review` puts labels."""
-    own = space.judge.anchors
+    own = space.judge.anchors if space.judge else None
     return own if own and _takes_labels(own) else _labels_apart(space)
 
 

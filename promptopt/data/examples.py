@@ -8,12 +8,13 @@ from promptopt.data.tables import Table
 from promptopt.errors import InputError
 from promptopt.records import Example, digest
 from promptopt.spec.braces import single_names
-from promptopt.spec.consistency import expectation_problem, row_templates
+from promptopt.spec.consistency import checks_in, expectation_problem, row_templates
 from promptopt.spec.documents import KeyPath, dotted
+from promptopt.spec.expected import expected_for
 from promptopt.spec.names import listed, nearest, quoted, suggestion
 from promptopt.spec.space import Space
 from promptopt.spec.task import input_columns
-from promptopt.spec.template import fill, variables
+from promptopt.spec.template import variables
 
 Row = tuple[int, dict[str, str]]
 
@@ -51,8 +52,9 @@ def examples_of(table: Table, space: Space) -> tuple[tuple[Example, ...], list[s
             notes.append(f"{table.counted(empty)} with nothing in {quoted(name)}.")
     _tidy_placeholders(table, rows, space)
     _check_expectations(table, rows, space)
-    # A user's own function may read any column when the prompt names none.
-    identifying = sorted(used if input_columns(space) else table.columns)
+    # A user's own function may read any column.
+    reads_all = not input_columns(space) or space.target.function or (space.metric and space.metric.function)
+    identifying = sorted(table.columns if reads_all else used)
     return _distinct(table, rows, identifying, notes), notes
 
 
@@ -72,7 +74,7 @@ def _check_columns(table: Table, space: Space, used: dict[str, KeyPath]) -> None
 
 def _single_brace_notes(table: Table, space: Space) -> list[str]:
     """`{id}` beside real variables may be meant literally. With none, it is surely a mistake."""
-    texts = [turn.content for turn in space.prompt]
+    texts = space.templates
     notes = [
         f"`prompt` has {{{name}}}, which reaches the model as it is: single braces are literal. "
         f"Write {{{{{name}}}}} for that column of {table.name}."
@@ -99,7 +101,7 @@ def _rows_with_input(table: Table, space: Space, notes: list[str]) -> Iterator[R
 
 
 def _placeholders(space: Space) -> list[str]:
-    return variables(*(turn.content for turn in space.prompt if turn.role == "placeholder"))
+    return variables(*(turn.content for turn in space.turns if turn.role == "placeholder"))
 
 
 def _tidy_placeholders(table: Table, rows: list[Row], space: Space) -> None:
@@ -115,12 +117,11 @@ def _tidy_placeholders(table: Table, rows: list[Row], space: Space) -> None:
 
 
 def _check_expectations(table: Table, rows: list[Row], space: Space) -> None:
-    if space.check is None:
-        return
-    first_use = {fill(space.check.expected, row): number for number, row in reversed(rows)}
-    for expected, number in sorted(first_use.items(), key=lambda item: item[1]):
-        if expected.strip() and (problem := expectation_problem(space.check, expected)):
-            raise InputError(f"{table.where(number)}: `check.expected` {problem}")
+    for key, check in checks_in(space).items():
+        first_use = {expected_for(check, row): number for number, row in reversed(rows)}
+        for expected, number in sorted(first_use.items(), key=lambda item: item[1]):
+            if expected.strip() and (problem := expectation_problem(check, expected)):
+                raise InputError(f"{table.where(number)}: `{key}.expected` {problem}")
 
 
 def _distinct(table: Table, rows: list[Row], identifying: list[str], notes: list[str]) -> tuple[Example, ...]:

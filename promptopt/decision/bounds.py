@@ -16,6 +16,7 @@ from scipy.special import expit, logit
 from promptopt.errors import PromptoptError
 from promptopt.records import Comparison, Draw
 from promptopt.results import Estimate
+from promptopt.stats.agreement import order_effects
 from promptopt.stats.length import Floats, Slope, fit_slope, length_term, numbered, rate_at_equal_length
 
 MOST_MISSING = 0.5
@@ -74,10 +75,6 @@ class Evidence:
 
     def estimate(self, cost_weight: float, alpha: float) -> Estimate:
         objective = self.controlled - self.cost_penalty(cost_weight, credit=True)
-        votes = np.array([pair.votes for pair in self.scored if pair.votes is not None]).reshape(-1, 2)
-        # 1 where the judge chose the answer shown first, 0 the second.
-        positions = np.concatenate([votes[:, 0], 1 - votes[:, 1]])
-        chosen = positions[positions != 0.5]
         return Estimate(
             raw_win_rate=self.raw.value,
             win_rate=self.controlled.value,
@@ -85,8 +82,7 @@ class Evidence:
             cost_ratio=self.cost_ratio.value,
             objective=objective.value,
             interval=(objective.lower(alpha), objective.upper(alpha)),
-            flip_rate=float(np.mean(votes[:, 0] != votes[:, 1])) if len(votes) else None,
-            first_position_rate=float(chosen.mean()) if len(chosen) else None,
+            **order_effects([pair.votes for pair in self.scored if pair.votes]),
         )
 
 

@@ -47,8 +47,7 @@ class PairCalls:
 
     @classmethod
     def of(cls, space: Space, calls_per_pair: int) -> "PairCalls":
-        judging = calls_per_pair + len(space.judge.must)
-        return cls(2 + judging, judging if may_cut(space) else 0)
+        return cls(2 + calls_per_pair, calls_per_pair if may_cut(space) else 0)
 
     @property
     def without_cut(self) -> float:
@@ -129,7 +128,7 @@ def plan_holdout(space: Space, rows: int, calls: int, calls_per_pair: int) -> Ho
 
 def may_cut(space: Space) -> bool:
     """Whether a longer prompt is judged a second time, at equal length."""
-    return space.objective.length_control and not space.judge.equal_length
+    return space.objective.length_control and space.judge is not None and not space.judge.equal_length
 
 
 def alpha_on(pairs: int, alpha: float) -> float:

@@ -168,7 +168,7 @@ class Call:
         return Reply("", estimate_tokens(self.request.messages), refusal=refusal)
 
     def _note_use(self, ticket: Ticket, reply: Reply) -> None:
-        if reply.text and not reply.refusal:
+        if reply.has_content and not reply.refusal:
             self.route.endpoint.has_worked = True
         elif reply.cut_off:
             self.route.endpoint.useless(ticket, "it ran out of tokens before any answer. Raise `max_tokens`.")

@@ -36,7 +36,7 @@ class Cache:
     def keep(self, key: str, accept: Accept | None, reply: Reply) -> asyncio.Future[Reply]:
         """The write begins now, and goes ahead even if the caller is cancelled."""
         # A server can be given a longer context, and an empty reply may be a passing fault.
-        lasting = reply.refusal != TOO_LONG and (reply.text or reply.refusal or reply.cut_off)
+        lasting = reply.refusal != TOO_LONG and (reply.has_content or reply.refusal or reply.cut_off)
         if not lasting or (accept and not accept(reply)):
             key = self._own(key)
         kept = asyncio.create_task(

@@ -92,7 +92,7 @@ class Client:
         alone: a resume does not pay for it again, and another run asks anew. `send` serves this one request.
         """
         route = self._route(request.model)
-        key = digest(route.identity, request.messages, request.sample, request.options)
+        key = digest(route.identity, request.messages, request.sample, request.options, *request.tools)
         keep = functools.partial(self._cache.keep, key, accept) if self._cache and not fresh else None
         call = Call(request, route, self._sender(request, send), keep, self._ledger)
         reply = await (call.run() if fresh else self._shared(key, call))
@@ -151,7 +151,7 @@ class Client:
 
     async def _cached(self, key: str, route: Route) -> Reply | None:
         reply = await self._cache.find(key) if self._cache else None
-        if reply and reply.text:
+        if reply and reply.has_content:
             route.endpoint.has_worked = True
         return reply
 

@@ -1,6 +1,7 @@
 """The home of litellm: one attempt at one call to a hosted model."""
 
 import base64
+import copy
 import functools
 import logging
 import os
@@ -14,6 +15,7 @@ from promptopt.models.attempts import FILTERED
 from promptopt.models.failures import Failure
 from promptopt.models.provider_errors import failure_of
 from promptopt.models.request import Reply, Request
+from promptopt.records import ToolCall
 from promptopt.spec.redaction import redact, remember
 from promptopt.spec.space import Model, TargetModel
 
@@ -132,6 +134,8 @@ class Hosted:
             model.model in self._without_temperature or _refuses_temperature(model)
         ):
             stated["temperature"] = model.temperature
+        if request.tools:
+            stated["tools"] = copy.deepcopy(list(request.tools))
         if schema := getattr(model, "json_schema", None):
             stated["response_format"] = {
                 "type": "json_schema",
@@ -194,9 +198,12 @@ def _reply(response: Any, model: Model) -> Reply:
     # litellm drops the reason why Ollama's generate endpoint stopped.
     filled = model.model.startswith("ollama/") and tokens[1] == model.max_tokens
     cut_off = ending == "length" or filled
-    if message.content is None and not (refused or cut_off):
+    calls = [ToolCall.of((call.function.name, call.function.arguments)) for call in message.tool_calls or ()]
+    if message.content is None and not (refused or cut_off or calls):
         raise Failure("empty", "the response held no content", maybe_billed=not any(tokens), tokens=tokens)
     text = _THINKING.sub("", message.content or "")
     if getattr(message, "reasoning_content", None):
         text = text.lstrip()
-    return Reply(text, *tokens, cut_off, FILTERED if refused else None, response.model or "")
+    return Reply(
+        text, *tokens, cut_off, FILTERED if refused else None, response.model or "", tool_calls=calls
+    )

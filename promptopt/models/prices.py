@@ -71,12 +71,13 @@ def tokens_in(text: str) -> int:
 
 
 def estimate_tokens(messages: Iterable[Message]) -> int:
-    return sum(tokens_in(message["content"]) + 4 for message in messages)
+    return sum(tokens_in(f"{turn['content'] or ''}{turn.get('tool_calls') or ''}") + 4 for turn in messages)
 
 
 def most_input_tokens(request: Request) -> int:
     """A token is at least one byte. The margin is for the provider's chat template and schema preamble."""
-    extras = [part for part in (request.model.params, getattr(request.model, "json_schema", None)) if part]
+    parts = (request.model.params, getattr(request.model, "json_schema", None), request.tools)
+    extras = [part for part in parts if part]
     margin = 512 + len(json.dumps(extras, default=str)) if extras else 64
     return estimate_tokens(request.messages) * _BYTES_A_TOKEN + margin
 

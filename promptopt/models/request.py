@@ -2,9 +2,9 @@
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
-from promptopt.records import Message
+from promptopt.records import Message, Tool, ToolCall
 from promptopt.spec.space import Model
 
 Purpose = Literal["target", "judge", "writer", "audit", "gate"]
@@ -19,6 +19,7 @@ class Request:
     """Requests that differ only here are cached apart."""
     options: tuple[str, ...] = ()
     """For a local model: weigh these replies by token probability instead of writing one."""
+    tools: Sequence[Tool] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,6 +36,17 @@ class Reply:
     """The model and version that the provider reported."""
     probabilities: Mapping[str, float] | None = None
     """For `Request.options`; they sum to 1, and `text` is the likeliest."""
+    tool_calls: Sequence[ToolCall] = ()
+    context: Any = None
+    """What a target function's answer rests on."""
+
+    def __post_init__(self) -> None:
+        # The cache gives calls back as plain lists.
+        object.__setattr__(self, "tool_calls", tuple(map(ToolCall.of, self.tool_calls)))
+
+    @property
+    def has_content(self) -> bool:
+        return bool(self.text or self.tool_calls)
 
 
 Transport = Callable[[Request], Awaitable[Reply]]

@@ -136,8 +136,8 @@ def _models(
 
 def _check_families(fields: Fields) -> None:
     space = load_space(fields)
-    for role, model in (("target", space.target), ("judge", space.judge)):
-        if family_of(model) is None and not space.judge.allow_same_family:
+    for role, model in (("target", space.target), ("judge", space.required_judge)):
+        if family_of(model) is None and not space.required_judge.allow_same_family:
             raise InputError(
                 f"The name {quoted(model.model)} does not tell the model's family, and a judge must not be "
                 f"of its target's. Add --{role}-family, such as qwen."

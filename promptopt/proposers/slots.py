@@ -94,7 +94,7 @@ class _Cutter:
     def layout(self) -> Layout:
         options = {name: list(texts) for name, texts in self._space.slots.items()}
         writable = list(self._users_slots())
-        prompt = [turn.model_dump() for turn in self._space.prompt]
+        prompt = [turn.message for turn in self._space.prompt]
         parts = self._parts()
         for index in self._sentences:
             text = self._texts[index]

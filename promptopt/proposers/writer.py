@@ -61,7 +61,11 @@ def writer_model(space: Space) -> Model:
     if space.writer and space.writer.model:
         return space.writer.model
     # The judge's temperature and token limit are set for verdicts.
-    return Model(**space.judge.model_dump(include=set(Model.model_fields) - {"temperature", "max_tokens"}))
+    return Model(
+        **(space.judge or space.target).model_dump(
+            include=set(Model.model_fields) - {"temperature", "max_tokens"}
+        )
+    )
 
 
 class VariantWriter:
@@ -150,7 +154,7 @@ class VariantWriter:
             else:
                 slots[job.slot.name].append(option)
         return Revision(
-            prompt=[turn.model_dump() for turn in variants.space.prompt],
+            prompt=[turn.message for turn in variants.space.prompt],
             slots=slots,
             written=len(jobs),
             usable=len(jobs) - rejected.total(),
@@ -178,7 +182,7 @@ class VariantWriter:
         space = self._task.space
         options = (option for slot in space.slots.values() for option in slot)
         prompt = "\n".join([*(turn.content for turn in space.prompt), *options])
-        own_text = "\n".join([prompt, *space.judge.rubric])
+        own_text = "\n".join([prompt, *(space.judge.rubric if space.judge else [])])
         rows = {row.id: row.values for row in (*list(self._rows.values())[:_ROWS_CHECKED], *shown)}
         return RewriteChecks(prompt, own_text, self._settings.locked, RowText(list(rows.values()), own_text))
 
@@ -190,7 +194,9 @@ class VariantWriter:
 
 
 def _opening_jobs(space: Space, settings: Writer, layout: Layout, prompt: str) -> Iterator[_Job]:
-    goals = [goal for goal in space.judge.rubric if not variables(goal)][: settings.options]
+    goals = [goal for goal in (space.judge.rubric if space.judge else []) if not variables(goal)][
+        : settings.options
+    ]
     for slot in layout.writable:
         if slot.is_addition:
             for goal in goals:

@@ -4,7 +4,6 @@ from pathlib import Path
 
 from promptopt.bridge import blocking
 from promptopt.errors import InputError
-from promptopt.evaluator import TargetLike
 from promptopt.loading import DataLike, SpaceLike, load_task
 from promptopt.models.request import Transport
 from promptopt.reviewing.first_anchors import Progress, pairs_to_label
@@ -12,6 +11,7 @@ from promptopt.reviewing.server import serve
 from promptopt.reviewing.sessions import ReviewSession, RunSitting
 from promptopt.serving import Page, claim_port
 from promptopt.store.folder import LATEST, RunFolder
+from promptopt.targets.function import TargetLike
 from promptopt.tracking import Tracker
 
 RUN_FILES = ("result.json", "run.json", "report.html", "report.md")

@@ -9,13 +9,15 @@ from promptopt.bridge import together
 from promptopt.data.split import split
 from promptopt.decision.holdout_plan import plan_holdout
 from promptopt.errors import BudgetSpent, CallFailed, InputError, PromptoptError
-from promptopt.evaluator import Evaluator, TargetLike, open_evaluator
+from promptopt.evaluator import Evaluator, open_evaluator
+from promptopt.loading import load_task
 from promptopt.models.request import Transport
 from promptopt.records import Anchor, Candidate, Example, digest
 from promptopt.reviewing.labels import blind_pair
-from promptopt.scorers.judge.pairwise import calls_per_pair
+from promptopt.scorers.chain import calls_per_pair
 from promptopt.spec.task import Task
 from promptopt.spec.variants import Variants
+from promptopt.targets.function import TargetLike
 
 WANTED = 50
 MOST_TRIES = 3 * WANTED
@@ -30,7 +32,7 @@ async def pairs_to_label(
 ) -> list[Anchor]:
     """The baseline's answer beside a random candidate's. Asked again, the cache gives the same pairs."""
     rows = _never_held_out(task)
-    async with open_evaluator(task, target=target, transport=transport) as evaluator:
+    async with open_evaluator(load_task(task, target=target), transport=transport) as evaluator:
         variants = await _variants(evaluator, rows)
         if not task.space.target.is_random and all(len(one) == 1 for one in variants.dimensions.values()):
             raise InputError(

@@ -105,7 +105,7 @@ def _undo(session: ReviewSession, pair_id: str) -> None:
 
 
 def _state(session: ReviewSession) -> dict[str, Any]:
-    status, labels, judge = session.update(), session.labels, session.space.judge
+    status, labels, judge = session.update(), session.labels, session.space.required_judge
     state = {
         **asdict(status),
         "name": session.space.name,

@@ -66,7 +66,7 @@ class RunSitting(ReviewSession):
                 f"{folder.path.name} has no held-out answers that differ from the baseline's, so there is "
                 "nothing to check. To make anchors, run `promptopt review SPACE` with the space's file."
             )
-        if space.judge.anchors and not space.judge.anchors.exists():
+        if space.judge and space.judge.anchors and not space.judge.anchors.exists():
             # The project has moved since the run, and labels must not go to its old place.
             space = space.model_copy(update={"judge": space.judge.model_copy(update={"anchors": None})})
         super().__init__(space, [pair.blind for pair in self._check.shown.values()])

@@ -8,7 +8,7 @@ import numpy as np
 from promptopt.decision.holdout_plan import Outlook
 from promptopt.records import Choices
 from promptopt.samplers.utility import utility
-from promptopt.spec.space import Objective
+from promptopt.spec.goal import Goal
 from promptopt.stats.gaussian_process import Floats, Ints
 from promptopt.stats.pooled import Pooled
 
@@ -24,16 +24,18 @@ CAUTION = 0.15
 
 
 class Acquisition:
-    """A pure function of the model and the generator's seed. Entry 0 is the baseline."""
+    """A pure function of the model and the generator's seed. Entry 0 is the user's own prompt."""
 
-    def __init__(self, model: Pooled, objective: Objective, rng: np.random.Generator) -> None:
+    def __init__(self, model: Pooled, goal: Goal, start: Choices, rng: np.random.Generator) -> None:
         self.model = model
-        self._objective = objective
-        tried = model.design.choices
-        tried = tried[np.argsort(-utility(objective, model.forecast(tried)), kind="stable")[:TRIED]]
+        self._goal, self._start = goal, start
+        tried = np.maximum(model.design.choices, start)
+        tried = tried[np.argsort(-utility(goal, model.forecast(tried)), kind="stable")[:TRIED]]
         peaks = self._climb(tried, rng)
-        best = peaks[np.argmax(utility(objective, model.forecast(peaks)))]
-        points = np.vstack([model.design.choices[0], tried, peaks, self._neighbours(best, rng)])
+        best = peaks[np.argmax(utility(goal, model.forecast(peaks)))]
+        points = np.maximum(
+            np.vstack([model.design.choices[0], tried, peaks, self._neighbours(best, rng)]), start
+        )
         self.choices: list[Choices] = list(dict.fromkeys(map(tuple, points.tolist())))
         points = np.array(self.choices, dtype=np.intp)
         self._means = model.means(points)
@@ -44,15 +46,17 @@ class Acquisition:
         self._qualities = self._means[0] + np.vstack([errors, -errors])
         self.futures = self._utility_at(self._qualities)
         """Each candidate's worth (columns) in draws from the posterior (rows)."""
-        self.utility = self.futures.mean(axis=0)
+        self.gains = self.futures - self.futures[:, :1]
+        """Over the user's own prompt, which on a new model is not the baseline."""
+        self.utility = self.gains.mean(axis=0)
 
     def _utility_at(self, qualities: Floats) -> Floats:
-        return utility(self._objective, self.model.forecast_from(qualities, *self._means[1:]))
+        return utility(self._goal, self.model.forecast_from(qualities, *self._means[1:]))
 
     def _climb(self, starts: Ints, rng: np.random.Generator) -> Ints:
         """Thompson samples, each found by changing one slot at a time. The first few have no noise."""
         model, design = self.model, self.model.design
-        points = rng.integers(design.sizes, size=(CLIMBS, len(design.sizes)))
+        points = rng.integers(self._start, design.sizes, size=(CLIMBS, len(design.sizes)))
         points[::2] = starts[np.arange(CLIMBS // 2) % len(starts)]
         boldness = np.linspace(-0.3, 1.5, CLIMBS).clip(0)[:, None]
         qualities = model.quality.option_effects + boldness * model.quality.doubts(CLIMBS, rng)
@@ -68,7 +72,10 @@ class Acquisition:
             options = effects[:, :, design.starts[slot] : design.starts[slot + 1]].copy()
             options[0] += model.quality.interactions(shared, slot)
             options += (totals - options[:, every, points[:, slot]])[:, :, None]
-            points[:, slot] = utility(self._objective, model.forecast_from(*options)).argmax(axis=1)
+            first = self._start[slot]
+            points[:, slot] = first + utility(self._goal, model.forecast_from(*options[:, :, first:])).argmax(
+                axis=1
+            )
             totals = options[:, every, points[:, slot]]
             shared += points[:, [slot]] == design.choices[:, slot]
         return points
@@ -88,13 +95,13 @@ class Acquisition:
     @cached_property
     def attainable(self) -> float:
         """The expected worth of the pick, were the truth known."""
-        return float(self.futures.max(axis=1).mean())
+        return float(self.gains.max(axis=1).mean())
 
     @cached_property
     def outlook(self) -> Outlook:
         best = self.best
         futures = self.model.forecast_from(self._qualities[:, best], *self._means[1:, best])
-        leads = futures.strict_edge - self._objective.cost_weight * np.maximum(futures.cost_ratio - 1, 0)
+        leads = futures.strict_edge - self._goal.cost_weight * np.maximum(futures.cost_ratio - 1, 0)
         return Outlook(float(np.quantile(leads, CAUTION)), float(self._means[2, best]))
 
     @cached_property

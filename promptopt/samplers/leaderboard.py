@@ -11,8 +11,9 @@ from promptopt.records import Choices
 from promptopt.results import OptionEffect, Prompt, Trial
 from promptopt.samplers.observations import Observations, Tally
 from promptopt.samplers.utility import objective_gain
-from promptopt.spec.space import Objective
+from promptopt.spec.goal import Goal
 from promptopt.spec.variants import Variants
+from promptopt.stats.agreement import order_effects
 from promptopt.stats.gaussian_process import Ints
 from promptopt.stats.pooled import Pooled, Prediction
 
@@ -20,15 +21,15 @@ TWO_SIDED_95 = 1.96
 CLEAR_LEAD = 0.02
 
 
-def _objectives(model: Pooled, objective: Objective, choices: Ints) -> tuple[Prediction, list[list[float]]]:
+def _objectives(model: Pooled, goal: Goal, choices: Ints) -> tuple[Prediction, list[list[float]]]:
     """For each candidate, its gain in the objective and the two ends of that gain's interval."""
     forecast = model.forecast(choices)
     edges = np.vstack([forecast.edge, model.edge_range(choices, TWO_SIDED_95)])
-    return forecast, objective_gain(objective, forecast._replace(edge=edges)).T.tolist()
+    return forecast, objective_gain(goal, forecast._replace(edge=edges)).T.tolist()
 
 
 def trials_of(
-    model: Pooled, observations: Observations, objective: Objective, prompt_of: Callable[[Choices], Prompt]
+    model: Pooled, observations: Observations, goal: Goal, prompt_of: Callable[[Choices], Prompt]
 ) -> list[Trial]:
     alike: dict[str, list[Choices]] = {}
     for choices in observations.tallies:
@@ -36,7 +37,7 @@ def trials_of(
     if not alike:
         return []
     shown = [max(group, key=lambda choices: observations.tallies[choices].pairs) for group in alike.values()]
-    forecast, gains = _objectives(model, objective, np.array(shown, dtype=np.intp))
+    forecast, gains = _objectives(model, goal, np.array(shown, dtype=np.intp))
     trials = (
         Trial(
             number=observations.first_trial[group[0]],
@@ -59,19 +60,18 @@ def _measured(tally: Tally) -> dict[str, Any]:
         "pairs": tally.pairs,
         "raw_win_rate": tally.score / tally.pairs,
         "length_ratio": tally.length / tally.baseline_length if tally.baseline_length else 1.0,
-        "flip_rate": tally.flips / tally.judged if tally.judged else None,
-        "first_position_rate": tally.first_position / tally.judged if tally.judged else None,
+        **order_effects(tally.votes),
     }
 
 
-def overturned_in(model: Pooled, observations: Observations, objective: Objective) -> Choices | None:
+def overturned_in(model: Pooled, observations: Observations, goal: Goal) -> Choices | None:
     """The leader by raw win rate, when it is length or cost, not luck, that put it behind.
 
     Raw rates are the model's, since the best of a hundred four-pair trials always looks perfect.
     """
     tried = observations.choices()
     forecast = model.forecast(tried)
-    gains = objective_gain(objective, forecast)
+    gains = objective_gain(goal, forecast)
     leader, best = forecast.raw_edge.argmax(), gains.argmax()
     if (
         forecast.raw_edge[leader] - forecast.raw_edge[best] < CLEAR_LEAD
@@ -93,7 +93,7 @@ def effects_of(model: Pooled, observations: Observations, variants: Variants) ->
     points = np.zeros((len(named), len(variants.dimensions)), dtype=np.intp)
     for point, (slot, _, option, _) in zip(points, named, strict=True):
         point[slot] = option
-    _, gains = _objectives(model, variants.space.objective, points)
+    _, gains = _objectives(model, Goal.of(variants.space), points)
     pairs = observations.option_pairs()
     return [
         OptionEffect(slot=name, option=text, effect=gain, interval=(low, high), pairs=pairs[slot, option])

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, field
 
 import numpy as np
 
@@ -23,9 +23,7 @@ class Tally:
     length_term: float = 0.0
     cost: float = 0.0
     baseline_cost: float = 0.0
-    judged: int = 0
-    flips: int = 0
-    first_position: float = 0.0
+    votes: list[tuple[float, float]] = field(default_factory=list)
 
     def add(self, pair: Comparison, term: float) -> None:
         self.pairs += 1
@@ -36,10 +34,7 @@ class Tally:
         self.cost += pair.cost
         self.baseline_cost += pair.baseline_cost
         if pair.votes is not None:
-            first, second = pair.votes
-            self.judged += 1
-            self.flips += first != second
-            self.first_position += (first + 1 - second) / 2
+            self.votes.append(pair.votes)
 
     def __add__(self, other: "Tally") -> "Tally":
         return Tally(*(a + b for a, b in zip(astuple(self), astuple(other), strict=True)))

@@ -20,6 +20,7 @@ from promptopt.samplers.schedule import Schedule
 from promptopt.samplers.stopping import Stopping, is_worth_a_test
 from promptopt.samplers.study import Study, named_sampler
 from promptopt.samplers.utility import objective_gain
+from promptopt.spec.goal import Goal
 from promptopt.spec.variants import Variants
 
 POOLED_TRIAL = 4
@@ -52,6 +53,7 @@ class Planner:
     @_one_thread()
     def __init__(self, variants: Variants, rows: Sequence[str], pairs: int) -> None:
         self._space = space = variants.space
+        self._goal = Goal.of(space)
         self._schedule = Schedule(variants, rows)
         self._pooled = PooledSampler(self._schedule, self._trial_size)
         self._tickets_used = 0
@@ -61,7 +63,7 @@ class Planner:
         self._prompts: dict[Choices, Prompt] = {}
         self._latest: tuple[int, Acquisition] | None = None
         self._stopping = Stopping(pairs)
-        most = max(PAIRS_IN_FLIGHT, 1.5 * space.target.concurrency, 1.5 * space.judge.concurrency)
+        most = max(PAIRS_IN_FLIGHT, 1.5 * space.concurrency)
         self.lag = max(math.ceil(min(most, pairs * BUDGET_IN_FLIGHT) / self._trial_size()), 2)
 
     def _sampler(self) -> BaseSampler:
@@ -87,9 +89,10 @@ class Planner:
     @_one_thread()
     def _ask_for_open(self) -> tuple[int, Choices] | None:
         # Equal texts make equal candidates, except in the dimensions that are not slots.
+        variants = self._schedule.variants
         distinct = (
-            sorted(map(texts.index, set(texts))) if name in self._space.slots else range(len(texts))
-            for name, texts in self._schedule.variants.dimensions.items()
+            sorted(map(texts.index, set(texts))) if name in self._space.slots else range(first, len(texts))
+            for (name, texts), first in zip(variants.dimensions.items(), variants.start, strict=True)
         )
         for _ in range(ASKS):
             ticket, choices = self._study.ask()
@@ -125,10 +128,9 @@ class Planner:
         model = self._pooled.acquisition.model
         bias = model.edge(np.array(model.quality.slope * tally.length_term / tally.pairs))
         win_rate = tally.score / tally.pairs - float(bias)
-        objective = self._space.objective
-        if objective.goal == "cheaper":
-            return 0.5 + min(win_rate - 0.5, 0) + objective.margin * (1 - tally.cost_ratio)
-        return win_rate - objective.cost_weight * (tally.cost_ratio - 1)
+        if self._goal.kind == "cheaper":
+            return 0.5 + min(win_rate - 0.5, 0) + self._goal.margin * (1 - tally.cost_ratio)
+        return self._goal.objective(win_rate, tally.cost_ratio)
 
     @_one_thread()
     def grow(self, variants: Variants) -> None:
@@ -160,12 +162,9 @@ class Planner:
     def finalist(self) -> Choices | None:
         """The candidate of most expected worth, or None when nothing is likely to beat the baseline."""
         acquisition = self._acquisition()
-        best = acquisition.choices[acquisition.best]
-        if self._schedule.is_baseline(best) or not is_worth_a_test(
-            acquisition, len(self._pooled.observations)
-        ):
-            return None
-        return best
+        is_clear = is_worth_a_test(acquisition, len(self._pooled.observations))
+        best = acquisition.choices[acquisition.best if is_clear else 0]
+        return None if self._schedule.is_baseline(best) else best
 
     def leader(self) -> tuple[Choices, float] | None:
         """The best candidate at the last fit, and its objective."""
@@ -173,7 +172,7 @@ class Planner:
         best = acquisition.best
         if not self._pooled.observations or self._schedule.is_baseline(acquisition.choices[best]):
             return None
-        gains = objective_gain(self._space.objective, acquisition.forecast)
+        gains = objective_gain(self._goal, acquisition.forecast)
         return acquisition.choices[best], 0.5 + float(gains[best])
 
     def _prompt(self, choices: Choices) -> Prompt:
@@ -185,7 +184,7 @@ class Planner:
     def trials(self) -> list[Trial]:
         """One for each distinct candidate, best first."""
         model = self._acquisition().model
-        return leaderboard.trials_of(model, self._pooled.observations, self._space.objective, self._prompt)
+        return leaderboard.trials_of(model, self._pooled.observations, self._goal, self._prompt)
 
     @_one_thread()
     def effects(self) -> list[OptionEffect]:
@@ -195,9 +194,7 @@ class Planner:
 
     @_one_thread()
     def overturned(self) -> Trial | None:
-        choices = leaderboard.overturned_in(
-            self._acquisition().model, self._pooled.observations, self._space.objective
-        )
+        choices = leaderboard.overturned_in(self._acquisition().model, self._pooled.observations, self._goal)
         if choices is None:
             return None
         return next(trial for trial in self.trials() if trial.prompt.id == self._prompt(choices).id)

@@ -15,6 +15,7 @@ from promptopt.samplers.acquisition import Acquisition
 from promptopt.samplers.observations import Observations, Tally
 from promptopt.samplers.schedule import Schedule
 from promptopt.samplers.study import distributions_of
+from promptopt.spec.goal import Goal
 from promptopt.stats.pooled import Pooled, fit_pooled
 
 REFIT_GROWTH = 1.08
@@ -29,12 +30,11 @@ class PooledSampler(BaseSampler):
         self._schedule = schedule
         self._trial_size = trial_size
         self._space = schedule.variants.space
-        self.observations = Observations(
-            len(schedule.variants.dimensions), self._space.objective.length_control
-        )
+        self._goal = Goal.of(self._space)
+        self.observations = Observations(len(schedule.variants.dimensions), self._goal.length_control)
         self._unfitted: dict[int, tuple[Choices, int]] = {}
         self._observed: list[int] = []
-        self._offered: Counter[tuple[int, int]] = Counter()
+        self._offered = Counter((slot, 0) for slot, first in enumerate(schedule.variants.start) if first)
         self._fitted_pairs = 0
         self.acquisition = self._acquisition_from(None)
 
@@ -42,7 +42,7 @@ class PooledSampler(BaseSampler):
         sizes = tuple(map(len, self._schedule.variants.dimensions.values()))
         model = fit_pooled(sizes, self.observations.choices(), self.observations.pairs(), earlier)
         rng = np.random.default_rng([self._space.seed, len(self.observations)])
-        return Acquisition(model, self._space.objective, rng)
+        return Acquisition(model, self._goal, self._schedule.variants.start, rng)
 
     def latest(self) -> Acquisition:
         """From every pair so far, without a change to what is proposed next."""

@@ -56,5 +56,5 @@ def is_worth_a_test(acquisition: Acquisition, pairs: int) -> bool:
     utility = acquisition.utility[acquisition.best]
     if not pairs or utility < LEAST_UTILITY:
         return False
-    doubt = (acquisition.futures[:, acquisition.best] <= 0).mean()
+    doubt = (acquisition.gains[:, acquisition.best] <= 0).mean()
     return bool(utility >= WORTH_A_TEST * min(pairs / SHORT_SEARCH, 1) ** 0.5 or doubt <= LEAST_DOUBT)

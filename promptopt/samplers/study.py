@@ -18,8 +18,9 @@ POPULATION = 12
 
 def distributions_of(variants: Variants) -> dict[str, BaseDistribution]:
     """Options go by their index, as their texts may be long or alike."""
+    dimensions = zip(variants.dimensions.items(), variants.start, strict=True)
     return {
-        name: CategoricalDistribution(range(len(options))) for name, options in variants.dimensions.items()
+        name: CategoricalDistribution(range(first, len(options))) for (name, options), first in dimensions
     }
 
 

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from promptopt.decision.holdout_plan import VISIBLE_SHARE
-from promptopt.spec.space import Objective
+from promptopt.spec.goal import Goal
 from promptopt.stats.gaussian_process import Floats
 from promptopt.stats.pooled import Prediction
 
@@ -17,20 +17,20 @@ REVIEWED_GAIN, REVIEWED_SAVING = 0.75, 0.4
 """What a result is worth, beside a confirmed one, when it rests on the credit for being shorter."""
 
 
-def objective_gain(objective: Objective, forecast: Prediction) -> Floats:
-    return forecast.edge - objective.cost_weight * (forecast.cost_ratio - 1)
+def objective_gain(goal: Goal, forecast: Prediction) -> Floats:
+    return goal.objective(forecast.edge, forecast.cost_ratio)
 
 
-def utility(objective: Objective, forecast: Prediction) -> Floats:
+def utility(goal: Goal, forecast: Prediction) -> Floats:
     """The gain in the objective, or for the goal `cheaper` the saving that is likely to be confirmed."""
-    if objective.goal == "better":
-        gain = objective_gain(objective, forecast)
+    if goal.kind != "cheaper":
+        gain = objective_gain(goal, forecast)
         credit_needed = np.minimum(forecast.edge, CLEAR_EDGE) - forecast.strict_edge
         kept = 1 - (1 - REVIEWED_GAIN) * (credit_needed / CLEAR_EDGE).clip(0, 1)
     else:
         gain = 1 - forecast.cost_ratio
-        kept = REVIEWED_SAVING * _chance_within(objective.margin, forecast.edge)
-        kept += (1 - REVIEWED_SAVING) * _chance_within(objective.margin, forecast.strict_edge)
+        kept = REVIEWED_SAVING * _chance_within(goal.margin, forecast.edge)
+        kept += (1 - REVIEWED_SAVING) * _chance_within(goal.margin, forecast.strict_edge)
     return np.minimum(gain, gain * kept)
 
 

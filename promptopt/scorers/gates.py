@@ -42,6 +42,9 @@ class FreeGates:
             return [Reason("refused", f"the provider would not answer ({answer.refusal})")]
         text = answer.text
         reasons = [Reason("cut_off", "it was cut off at the token limit")] if answer.cut_off else []
+        # The other gates are about text, and a tool call is a whole answer without any.
+        if answer.tool_calls:
+            return reasons
         if not _VISIBLE.search(text):
             return [Reason("empty", "it is empty"), *reasons]
         if self._json_fault and (fault := self._json_fault(text)):

@@ -12,14 +12,15 @@ from promptopt.bridge import blocking, cancel
 from promptopt.budget.forecast import refuse_too_few_dollars
 from promptopt.budget.plan import plan_budget
 from promptopt.errors import InputError
-from promptopt.evaluator import Evaluator, TargetLike, open_evaluator
-from promptopt.loading import DataLike, SpaceLike, load_task
+from promptopt.evaluator import Evaluator, open_evaluator
+from promptopt.loading import DataLike, MetricLike, SpaceLike, load_task, with_code
 from promptopt.models.request import Transport
 from promptopt.results import Result
 from promptopt.searching.identity import folder_for, run_id_for
 from promptopt.searching.progress import Pace, Progress
 from promptopt.searching.run import Run
 from promptopt.spec.bundled import example_space
+from promptopt.targets.function import TargetLike
 
 if TYPE_CHECKING:
     from promptopt.tracking import Tracker
@@ -35,6 +36,7 @@ async def search_async(
     out: str | Path | None = None,
     data: "DataLike | None" = None,
     target: TargetLike | None = None,
+    metric: MetricLike | None = None,
     seed: int | None = None,
     storage: str | None = None,
     track: bool = True,
@@ -43,22 +45,22 @@ async def search_async(
 ) -> Result:
     """Search a space, or the built-in example, and test the best candidate on held-out rows.
 
-    The same call again resumes. With a `target` function that takes the same `out`, since its code may
-    have changed. `storage` is a PostgreSQL URL that several workers share. `track=False` leaves out
-    MLflow and the report. `transport` serves every request in place of litellm.
+    The same call again resumes. With a function as `target` or `metric` that takes the same `out`, since
+    its code may have changed. `storage` is a PostgreSQL URL that several workers share. `track=False`
+    leaves out MLflow and the report. `transport` serves every request in place of litellm.
     """
-    task = load_task(example_space() if space is None else space, data)
+    task = with_code(
+        load_task(example_space() if space is None else space, data, target=target, metric=metric)
+    )
     if seed is not None:
         if seed < 0:
             raise InputError(f"The seed must be 0 or more, and is {seed}.")
         task = replace(task, space=task.space.model_copy(update={"seed": seed}))
     refuse_too_few_dollars(task, plan_budget(task))
     shared = bool(storage and storage.startswith("postgres"))
-    folder = folder_for(task, out, storage, resumable=target is None and transport is None)
+    folder = folder_for(task, out, storage, resumable=not (target or transport or callable(metric)))
     run_id = run_id_for(folder, shared=shared)
-    async with open_evaluator(
-        task, account=run_id, storage=storage, transport=transport, target=target
-    ) as evaluator:
+    async with open_evaluator(task, account=run_id, storage=storage, transport=transport) as evaluator:
         with ExitStack() as stack:
             if not shared:
                 stack.enter_context(folder.locked())

@@ -10,6 +10,7 @@ from promptopt.budget.plan import BudgetPlan, plan_budget
 from promptopt.errors import InputError
 from promptopt.evaluator import Evaluator, judge_cache_epoch
 from promptopt.records import digest
+from promptopt.spec.code import split_reference
 from promptopt.spec.redaction import redact_settings
 from promptopt.spec.task import Task
 from promptopt.store.database import Database
@@ -25,8 +26,10 @@ _FREE_TO_CHANGE: dict[str, Any] = {
     "origin": True,
     "segment": True,
     "data": True,
-    "target": _PACE,
+    "target": {**_PACE, "tools_file": True, "function": True},
+    "baseline": _PACE,
     "judge": {**_PACE, "anchors": True},
+    "metric": {"function": True},
     "models": {"__all__": _PACE},
     "writer": {"model": _PACE},
 }
@@ -36,12 +39,16 @@ def fingerprints(task: Task) -> dict[str, str]:
     """A digest of each part of the task that a resume must find unchanged."""
     # Defaults are left out, so that a key added by a later version does not strand stored runs.
     parts = task.space.model_dump(mode="json", exclude=_FREE_TO_CHANGE, exclude_defaults=True)
-    for name in parts.keys() & {"target", "judge", "models", "writer"}:
+    for name in parts.keys() & {"target", "baseline", "judge", "models", "writer"}:
         parts[name] = redact_settings(parts[name])
     # Choices are positions, so the order of slots matters too.
     for name in parts.keys() & {"slots", "vary"}:
         parts[name] = list(parts[name].items())
     parts["data"] = [example.id for example in task.examples]
+    # A function goes by its name and its code, so that the project can be moved.
+    if task.code:
+        named = (part.function for part in (task.space.target, task.space.metric) if part and part.function)
+        parts["code"] = [task.code, *(split_reference(reference)[1] for reference in named)]
     return {name: digest(part) for name, part in parts.items()}
 
 
@@ -92,7 +99,7 @@ def begin(evaluator: Evaluator, folder: RunFolder) -> tuple[Start, BudgetPlan]:
                 f"The calls of {folder.path} are not in this folder's store. Resume it from the working "
                 "folder and storage that it began with, or give another --out."
             )
-        first = plan_budget(task, None, evaluator.answering.calls_per_answer)
+        first = plan_budget(task, None, evaluator.target.calls_per_answer)
         fields = {"fingerprints": now, "holdout_rows": first.holdout.rows, "pairs": first.search_pairs}
         stored = database.setdefault("run", run_id, fields)
     start = Start(**stored)
@@ -104,6 +111,6 @@ def begin(evaluator: Evaluator, folder: RunFolder) -> tuple[Start, BudgetPlan]:
             f"Cannot resume {folder.path}: {', '.join(f'`{name}`' for name in changed)} changed since it "
             "began. Undo the change, or give another --out; answers already paid for are reused."
         )
-    plan = plan_budget(task, start.holdout_rows, evaluator.answering.calls_per_answer)
+    plan = plan_budget(task, start.holdout_rows, evaluator.target.calls_per_answer)
     folder.save_run(run_id, task.space)
     return start, plan

@@ -24,7 +24,7 @@ from promptopt.spec.variants import Variants
 from promptopt.store.folder import Phase, RunFolder, StoredPair
 from promptopt.store.holdouts import record_use
 from promptopt.store.journal import Journal
-from promptopt.targets.base import ChatTarget
+from promptopt.targets.chat import ChatTarget
 
 NOTHING_FOUND = {
     "better": "No variant looked better than the baseline for its cost, so none was tested on the holdout.",
@@ -70,7 +70,9 @@ class Run:
             return await self._journal.once(f"{name}-{self._ending}", work)
         return await work()
 
-    async def _audit(self) -> dict[str, Any]:
+    async def _audit(self) -> dict[str, Any] | None:
+        if self._task.space.judge is None:
+            return None
         step = f"audit-{digest([asdict(anchor) for anchor in self._task.anchors])}"
         # What an earlier command could not measure gets another try. The rest comes from the cache.
         while (audit := self._journal.stored(step)) and (
@@ -120,7 +122,7 @@ class Run:
         self.stage = "Writing the results"
         self._folder.save_pairs(self._stored_pairs(trials, tested))
         decision, reason = tested.decision, tested.reason
-        if decision == "confirmed" and audit["drift"]["detected"]:
+        if decision == "confirmed" and audit and audit["drift"]["detected"]:
             decision = "needs_review"
             reason += " But the judge has drifted from its reference, so a person must check this result."
         return Result(
@@ -163,9 +165,7 @@ class Run:
         pairs = database.get(_CONFIRMED_ON, in_this_run) or pairs
         # The same question, answered from the cache, is not another try.
         judged_by = [self._start.fingerprints.get(name) for name in ("target", "judge", "gates", "objective")]
-        uncached = (
-            None if isinstance(self._evaluator.answering, ChatTarget) else self._evaluator.ledger.account
-        )
+        uncached = None if isinstance(self._evaluator.target, ChatTarget) else self._evaluator.ledger.account
         test = digest(
             finalist.id,
             self._baseline.id,
@@ -173,7 +173,7 @@ class Run:
             rows,
             pairs,
             uncached,
-            self._evaluator.judge.cache_epoch,
+            self._evaluator.scorers.cache_epoch,
         )
         # Going on with a test that a budget cut short is another try, or small raises could fish.
         this_try = digest(self._evaluator.ledger.account, self._ending)

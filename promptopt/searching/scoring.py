@@ -36,7 +36,7 @@ class Scorer:
         self._began = time.time()
         space = evaluator.task.space
         # Enough steps to fill this worker's own concurrency, and no more, or it would starve the others.
-        calls = max(space.target.concurrency, space.judge.concurrency)
+        calls = space.concurrency
         self._slots = asyncio.Semaphore(2 + calls // 2)
 
     async def score(

@@ -7,11 +7,14 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from promptopt.spec.code import is_reference
 from promptopt.spec.documents import KeyPath
+from promptopt.spec.expected import expected_calls, expected_fields
 from promptopt.spec.mistakes import Mistake
 from promptopt.spec.names import listed, nearest, quoted
 from promptopt.spec.space import Check, Model, Space
 from promptopt.spec.template import VARIABLE, fill, variables
+from promptopt.spec.tools import name_of
 from promptopt.spec.variants import EXAMPLES
 
 VARIABLE_FIELDS = ("temperature", "max_tokens")
@@ -19,7 +22,7 @@ NOT_PARAMETERS = ("messages", "stream", *Model.model_fields)
 
 
 def inconsistencies(space: Space) -> Iterator[Mistake]:
-    for check in (_slots, _turns, _models, _varied, _answer_rules, _locked):
+    for check in (_prompts, _functions, _slots, _turns, _models, _varied, _answer_rules, _locked):
         yield from check(space)
     if space.holdout is not None and space.holdout > 1 and space.holdout % 1:
         yield Mistake(("holdout",), "must be a whole number of rows, or a share below 1.")
@@ -27,12 +30,16 @@ def inconsistencies(space: Space) -> Iterator[Mistake]:
 
 def row_templates(space: Space) -> dict[KeyPath, str]:
     """The texts outside the prompt that are filled from a data row."""
-    judge = space.judge
-    texts: dict[KeyPath, str | None] = {
-        **{("judge", "must", index): text for index, text in enumerate(judge.must)},
-        **{("judge", "rubric", index): text for index, text in enumerate(judge.rubric)},
-        ("judge", "input"): judge.input,
-        ("judge", "reference"): judge.reference,
+    texts: dict[KeyPath, str | None] = {}
+    if judge := space.judge:
+        texts = {
+            **{("judge", "must", index): text for index, text in enumerate(judge.must)},
+            **{("judge", "rubric", index): text for index, text in enumerate(judge.rubric)},
+            ("judge", "input"): judge.input,
+            ("judge", "reference"): judge.reference,
+        }
+    texts |= {
+        ("metric", "expected"): space.metric.expected if space.metric else None,
         ("check", "expected"): space.check.expected if space.check else None,
         ("examples", "answer"): space.examples.answer if space.examples else None,
     }
@@ -40,11 +47,17 @@ def row_templates(space: Space) -> dict[KeyPath, str]:
 
 
 def models_in(space: Space) -> dict[KeyPath, Model]:
-    found: dict[KeyPath, Model] = {("target",): space.target, ("judge",): space.judge}
+    named = {"target": space.target, "baseline": space.baseline, "judge": space.judge}
+    found: dict[KeyPath, Model] = {(key,): model for key, model in named.items() if model}
     found.update({("models", index): model for index, model in enumerate(space.models)})
     if space.writer and space.writer.model:
         found["writer", "model"] = space.writer.model
     return found
+
+
+def checks_in(space: Space) -> dict[str, Check]:
+    named = {"check": space.check, "metric": space.metric.as_check if space.metric else None}
+    return {key: check for key, check in named.items() if check}
 
 
 def expectation_problem(check: Check, expected: str) -> str | None:
@@ -57,11 +70,32 @@ def expectation_problem(check: Check, expected: str) -> str | None:
             return _schema_problem(json.loads(expected))
         except (ValueError, RecursionError):
             return "must be a JSON Schema, written as JSON."
+    if check.kind == "json_fields" and expected_fields(expected) is None:
+        return f'must be a JSON object, such as {{"status": "open"}}, not {quoted(expected)}.'
+    if check.kind == "tool_call" and expected_calls(expected) is None:
+        return f'must be a name or {{"name": …, "arguments": {{…}}}}, not {quoted(expected)}.'
     return None
 
 
+def _prompts(space: Space) -> Iterator[Mistake]:
+    if space.prompt and space.prompts:
+        yield Mistake(("prompts",), "takes the place of `prompt`. Keep one of them.")
+    if not space.turns:
+        yield Mistake(("prompt",), "is missing. Give the chat messages, each with a `role` and a `content`.")
+    for index, tool in enumerate(space.target.tools):
+        if not name_of(tool):
+            layout = '{"type": "function", "function": {"name": …, "description": …, "parameters": …}}'
+            yield Mistake(("target", "tools", index), f"must be in OpenAI's layout: {layout}.")
+
+
+def _functions(space: Space) -> Iterator[Mistake]:
+    for key, section in (("target", space.target), ("metric", space.metric)):
+        if section and section.function and not is_reference(section.function):
+            yield Mistake((key, "function"), 'must name a file and a function in it, such as "app.py:run".')
+
+
 def _slots(space: Space) -> Iterator[Mistake]:
-    used = variables(*(turn.content for turn in space.prompt))
+    used = variables(*space.templates)
     for name, options in space.slots.items():
         if name == EXAMPLES or name.startswith("target.") or variables(f"{{{{{name}}}}}") != [name]:
             yield Mistake(("slots", name), "cannot be a slot's name. Use letters, digits and `_`.")
@@ -83,12 +117,14 @@ def _slots(space: Space) -> Iterator[Mistake]:
 
 
 def _turns(space: Space) -> Iterator[Mistake]:
-    for index, turn in enumerate(space.prompt):
-        column = VARIABLE.fullmatch(turn.content.strip())
-        if turn.role == "placeholder" and (not column or column[1] in space.slots):
-            problem = 'must name one data column, such as "{{history}}", since the role is placeholder.'
-            yield Mistake(("prompt", index, "content"), problem)
-    if not any(text.strip() for text in _baseline_texts(space)):
+    for name, turns in space.named_prompts.items():
+        key = ("prompts", name) if space.prompts else ("prompt",)
+        for index, turn in enumerate(turns):
+            column = VARIABLE.fullmatch(turn.content.strip())
+            if turn.role == "placeholder" and (not column or column[1] in space.slots):
+                problem = 'must name one data column, such as "{{history}}", since the role is placeholder.'
+                yield Mistake((*key, index, "content"), problem)
+    if space.turns and not any(text.strip() for text in _baseline_texts(space)):
         yield Mistake(("prompt",), "is empty with the first option of every slot. Give it some text.")
     if space.examples and all(turn.role != "user" for turn in space.prompt):
         yield Mistake(("examples",), "needs a user message in `prompt`, to show each example's input.")
@@ -120,15 +156,16 @@ def _varied(space: Space) -> Iterator[Mistake]:
 
 
 def _answer_rules(space: Space) -> Iterator[Mistake]:
-    gates, check = space.gates, space.check
+    gates = space.gates
     if gates.pattern is not None and (problem := _pattern_problem(gates.pattern)):
         yield Mistake(("gates", "pattern"), problem)
     if gates.language is not None and not re.fullmatch("[a-z]{2}", gates.language):
         yield Mistake(("gates", "language"), "must be a code of two small letters, such as en or ru.")
     if space.target.json_schema is not None and (problem := _schema_problem(space.target.json_schema)):
         yield Mistake(("target", "json_schema"), problem)
-    if check and not variables(check.expected) and (problem := expectation_problem(check, check.expected)):
-        yield Mistake(("check", "expected"), problem)
+    for key, check in checks_in(space).items():
+        if not variables(check.expected) and (problem := expectation_problem(check, check.expected)):
+            yield Mistake((key, "expected"), problem)
 
 
 def _locked(space: Space) -> Iterator[Mistake]:
@@ -146,7 +183,7 @@ def _locked(space: Space) -> Iterator[Mistake]:
 
 def _baseline_texts(space: Space, changes: dict[str, str] | None = None) -> list[str]:
     first = {name: options[0] for name, options in space.slots.items()} | (changes or {})
-    return [fill(turn.content, first) for turn in space.prompt]
+    return [fill(text, first) for text in space.templates]
 
 
 def _pattern_problem(pattern: str) -> str | None:

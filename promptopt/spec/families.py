@@ -3,7 +3,7 @@
 import re
 
 from promptopt.errors import InputError
-from promptopt.spec.space import Model, Space
+from promptopt.spec.space import UNNAMED_MODEL, Model, Space
 
 # A fine-tune counts as its base, and a maker's open models as its closed ones.
 _NAMES = {
@@ -72,9 +72,14 @@ def is_own_writer(judge: Model, writer: str) -> bool:
 
 def guard_families(space: Space) -> list[str]:
     """Refuse a judge of a target's own family. Where the space allows it, return notes that say so."""
-    judge = space.judge
+    if (judge := space.judge) is None:
+        return []
     targets = {"target": space.target, **{f"models[{i}]": model for i, model in enumerate(space.models)}}
+    targets |= {"baseline": space.baseline} if space.baseline else {}
     notes = []
+    if space.target.model == UNNAMED_MODEL and not space.target.family:
+        del targets["target"]
+        notes.append("`target` names no model or `family`, so the judge may be favouring its own family.")
     for key, model in {"judge": judge, **targets}.items():
         if _families(model):
             continue

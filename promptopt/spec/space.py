@@ -3,13 +3,23 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+from pydantic.json_schema import SkipJsonSchema
+
+from promptopt.errors import InputError
+from promptopt.records import Message
+from promptopt.spec.tools import descriptions
 
 DEFAULT_CALLS = 2000
 LOCAL_PREFIX = "local/"
 REGISTRY_PREFIX = "prompts:/"
 
 Text = Annotated[str, Field(min_length=1)]
+UNNAMED_MODEL = "function"
+MAIN_PROMPT = "prompt"
+
+Function = Annotated[str, Field(min_length=1)]
+CheckKind = Literal["exact", "number", "pattern", "json_schema", "json_fields", "tool_call"]
 Braces = Literal["double", "format", "single"]
 
 
@@ -58,6 +68,21 @@ class Model(Section):
 class TargetModel(Model):
     json_schema: dict[str, Any] | None = None
     """Ask for JSON of this schema. An answer that breaks it fails the format gate."""
+    tools: Annotated[list[dict[str, Any]], Field(json_schema_extra={"type": ["array", "string"]})] = []
+    """Tools in OpenAI's layout, or the file that holds them. Their descriptions may hold slots."""
+    tools_file: SkipJsonSchema[Path | None] = None
+    """Where `tools` was read from."""
+    function: Function | None = None
+    """The user's own pipeline, such as "app.py:answer". Then `model` may be left out."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _short_forms(cls, fields: Any) -> Any:
+        if isinstance(fields, dict) and isinstance(fields.get("tools"), str | Path):
+            fields = {**fields, "tools": [], "tools_file": fields["tools"]}
+        if isinstance(fields, dict) and fields.get("function"):
+            fields = {"model": UNNAMED_MODEL, **fields}
+        return fields
 
 
 class Judge(Model):
@@ -89,15 +114,50 @@ class Gates(Section):
 class Check(Section):
     """How to tell a right answer. It is reported beside the judge's verdict and never steers a search."""
 
-    kind: Literal["exact", "number", "pattern", "json_schema"]
+    kind: CheckKind
     expected: str
-    """Such as "{{answer}}": the text, number, regular expression or JSON Schema."""
+    """Such as "{{answer}}": the text, number, regular expression, JSON Schema, JSON fields or tool call."""
+
+
+class Metric(Section):
+    """Scores each answer, and steers the search. Give `kind` with `expected`, or `function`."""
+
+    kind: CheckKind | None = None
+    expected: str | None = None
+    function: Function | None = None
+    """Such as "scoring.py:score", which is called as score(answer, row)."""
+
+    @model_validator(mode="after")
+    def _one_form(self) -> "Metric":
+        if (self.kind is None) != (self.expected is None) or (self.kind is None) == (self.function is None):
+            raise ValueError("must have `kind` and `expected`, or else `function`")
+        return self
+
+    @property
+    def as_check(self) -> Check | None:
+        return Check(kind=self.kind, expected=self.expected or "") if self.kind else None
 
 
 class Turn(Section):
-    role: Literal["system", "developer", "user", "assistant", "placeholder"]
+    role: Literal["system", "developer", "user", "assistant", "tool", "placeholder"]
     """A placeholder stands for the earlier turns held, as JSON, in the one column that it names."""
-    content: str
+    content: str = ""
+    name: str | None = None
+    tool_calls: list[dict[str, Any]] | None = None
+    tool_call_id: str | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _has_content(cls, fields: Any) -> Any:
+        if isinstance(fields, dict) and fields.get("content") is None:
+            if not fields.get("tool_calls"):
+                raise ValueError("must have a `content`")
+            return {**fields, "content": ""}
+        return fields
+
+    @property
+    def message(self) -> Message:
+        return self.model_dump(exclude_none=True)
 
 
 class DataFile(Section):
@@ -156,6 +216,8 @@ class Objective(Section):
     cost_weight: float = Field(0.1, ge=0)
     """Win rate that doubling the cost must buy."""
     length_control: bool = True
+    format_control: bool = True
+    """False where formatting is the point."""
     goal: Literal["better", "cheaper"] = "better"
     margin: float = Field(0.05, gt=0, lt=0.5)
     """For the goal `cheaper`: how far below 0.5 the win rate may be."""
@@ -189,9 +251,15 @@ class Space(Section):
     data: DataFile | None = None
     """A table with one input a row. Paths are relative to the space's file."""
     target: TargetModel
-    judge: Judge
-    prompt: list[Turn] = Field(min_length=1)
+    baseline: Model | None = None
+    """The model that serves the prompt today. The search tunes for `target`, and compares against this."""
+    judge: Judge | None = None
+    metric: Metric | None = None
+    """With a judge too, the metric decides a pair and the judge breaks its ties."""
+    prompt: list[Turn] = []
     """Chat messages, in which {{name}} is a slot or a data column."""
+    prompts: dict[Text, Annotated[list[Turn], Field(min_length=1)]] = {}
+    """In place of `prompt`, for a target function with several."""
     slots: dict[str, Annotated[list[str], Field(min_length=1)]] = {}
     """The first option of every slot makes the baseline."""
     models: list[Model] = []
@@ -218,3 +286,26 @@ class Space(Section):
     @classmethod
     def _path_alone(cls, data: Any) -> Any:
         return {"path": data} if isinstance(data, str | Path) else data
+
+    @property
+    def named_prompts(self) -> dict[str, list[Turn]]:
+        return self.prompts or {MAIN_PROMPT: self.prompt}
+
+    @property
+    def turns(self) -> list[Turn]:
+        return [turn for turns in self.named_prompts.values() for turn in turns]
+
+    @property
+    def templates(self) -> list[str]:
+        """Every text that the target is sent, and so may hold a slot."""
+        return [*(turn.content for turn in self.turns), *descriptions(self.target.tools).values()]
+
+    @property
+    def concurrency(self) -> int:
+        return max(model.concurrency for model in (self.target, self.judge) if model)
+
+    @property
+    def required_judge(self) -> Judge:
+        if self.judge is None:
+            raise InputError(f"The space {self.name!r} has no `judge`, and this needs one.")
+        return self.judge

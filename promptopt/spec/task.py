@@ -1,19 +1,22 @@
 """A space together with its rows and anchors."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from promptopt.records import Anchor, Example, digest
 from promptopt.spec.space import Space
-from promptopt.spec.template import fill, variables
+from promptopt.spec.template import VARIABLE, fill, variables
+from promptopt.spec.texts import texts_of
+from promptopt.spec.variants import Variants
 
 
 def input_columns(space: Space) -> list[str]:
     """The data columns that some prompt of the space uses."""
     options = (option for slot in space.slots.values() for option in slot)
-    used = variables(*(turn.content for turn in space.prompt), *options)
+    used = variables(*space.templates, *options)
     return [name for name in used if name not in space.slots]
 
 
@@ -28,6 +31,11 @@ class Task:
     """The space's file."""
     notes: tuple[str, ...] = ()
     """What a user should know about how the files were read."""
+    target_function: Any = None
+    """What `target.function` names or a program gave, once loaded: a function, or a `Target`."""
+    metric_function: Callable[..., Any] | None = None
+    code: str | None = None
+    """A fingerprint of the code that the space names."""
 
     @cached_property
     def by_id(self) -> dict[str, Example]:
@@ -36,6 +44,13 @@ class Task:
     @cached_property
     def columns(self) -> list[str]:
         return input_columns(self.space)
+
+    @cached_property
+    def instructions(self) -> str:
+        """The baseline's prompt, which alone says what the task is. Variables stay in place."""
+        texts = texts_of(Variants(self.space).baseline).items()
+        said = {name: text for name, text in texts if not VARIABLE.fullmatch(text.strip())}
+        return "\n\n".join(f"[{name}]\n{text}" for name, text in said.items())
 
     def input_key(self, example: Example) -> str:
         """Names what the target is shown, whatever its case, its spacing or the row's other columns."""
@@ -57,7 +72,7 @@ class Task:
 
     def shown_input(self, row: Mapping[str, str]) -> str:
         """A row as the judge and a reviewer see it, with no trace of any prompt."""
-        if self.space.judge.input is not None:
+        if self.space.judge and self.space.judge.input is not None:
             return fill(self.space.judge.input, row)
         if len(self.columns) == 1:
             return row[self.columns[0]]

@@ -26,7 +26,7 @@ def render(messages: Iterable[Message], row: Mapping[str, str]) -> list[Message]
         content = fill(message["content"], row)
         if message["role"] == "placeholder":
             turns = json.loads(content.strip() or "[]")
-            rendered += ({"role": turn["role"], "content": turn["content"]} for turn in turns)
+            rendered += turns
         else:
-            rendered.append({"role": message["role"], "content": content})
+            rendered.append({**message, "content": content})
     return rendered

@@ -44,6 +44,15 @@ def gap(pairs: Sequence[tuple[float, float]]) -> Measure:
     return Measure(fmean(differences), (max(centre - half, -1), min(centre + half, 1)), len(pairs))
 
 
+def order_effects(votes: Sequence[tuple[float, float]]) -> dict[str, float | None]:
+    """From each pair's votes for one answer, shown first and then second. A tied vote chose no position."""
+    for_first = (vote for first, second in votes for vote in (first, 1 - second))
+    return {
+        "flip_rate": share(first != second for first, second in votes).value,
+        "first_position_rate": share(vote for vote in for_first if vote != 0.5).value,
+    }
+
+
 def credit(verdict: float, label: float) -> float | None:
     """Agreement with one label, where 1 is a, 0 is b and 0.5 a tie. A tied label tests nothing."""
     return None if label == 0.5 else 1 - abs(verdict - label)

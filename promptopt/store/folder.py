@@ -92,7 +92,7 @@ class RunFolder:
 
     def save_run(self, run_id: str, space: Space) -> None:
         fields = space.model_dump(mode="json", exclude_unset=True)
-        for name in fields.keys() & {"target", "judge", "models", "writer"}:
+        for name in fields.keys() & {"target", "baseline", "judge", "models", "writer"}:
             fields[name] = redact_settings(fields[name])
         document = {"format_version": FORMAT_VERSION, "id": run_id, "space": fields}
         write_atomically(self.path / "run.json", json.dumps(document, indent=1) + "\n")

@@ -103,8 +103,7 @@ def _params(space: Space) -> dict[str, str]:
     """Only what a resume cannot change, since MLflow's parameters are written once."""
     params = {
         "target": space.target.model,
-        "judge": space.judge.model,
-        "rubric": "\n".join(space.judge.rubric),
+        **({"judge": space.judge.model, "rubric": "\n".join(space.judge.rubric)} if space.judge else {}),
         "sampler": space.sampler,
         "seed": space.seed,
         **space.objective.model_dump(),

@@ -51,7 +51,7 @@ def finish(fields):
             decision=decision,
             reason="Within noise.",
             winner=Prompt(id="w", slots={}, messages=messages, settings=settings or {}) if turns else None,
-            baseline=Prompt(id="b", slots={}, messages=[turn.model_dump() for turn in space.prompt]),
+            baseline=Prompt(id="b", slots={}, messages=[turn.message for turn in space.prompt]),
             spent=Spend(),
         )
         folder = RunFolder(Path("runs/one").resolve())

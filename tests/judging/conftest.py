@@ -7,7 +7,7 @@ from promptopt.loading import load_task
 from promptopt.models.client import Client
 from promptopt.models.request import Reply
 from promptopt.records import Answer
-from promptopt.scorers.judge.pairwise import PairJudge
+from promptopt.scorers.chain import ScorerChain
 
 BLOCK = re.compile(r"<(input|reference|question|answer|answer_a|answer_b)>\n(.*?)\n</\1>", re.DOTALL)
 
@@ -54,12 +54,14 @@ def judge_pair(space):
     def run(answer, baseline, rule, question="When does it ship?", equal_length=False, **keys):
         task = load_task(space(**keys), [{"question": question, "fact": "3 days"}])
         transport = Models(rule)
-        ours, theirs = (Answer(side, 1.0) if isinstance(side, str) else side for side in (answer, baseline))
+        ours, theirs = (
+            Answer(side, cost=1.0) if isinstance(side, str) else side for side in (answer, baseline)
+        )
 
         async def compare():
             async with Client(None, None, transport) as client:
                 row = task.examples[0].values
-                return await PairJudge(client, task).compare(
+                return await ScorerChain(client, task).compare(
                     row, ours, theirs, candidate="c", example="e", equal_length=equal_length
                 )
 

@@ -35,11 +35,11 @@ def test_a_flip_is_a_tie(judge_pair):
     assert (pair.score, pair.votes) == (0.5, (1, 0))
 
 
-def test_the_judge_sees_each_answer_once_and_no_prompt(judge_pair):
-    _, requests = judge_pair(" One {{x}}\n", "Two", knows_good, system="Secret. {{style}}")
+def test_the_judge_sees_each_answer_once_and_the_baseline_as_the_task(judge_pair):
+    _, requests = judge_pair(" One {{x}}\n", "Two", knows_good, system="In German. {{style}}")
     sent = "".join(message["content"] for message in requests[0].messages)
     assert sent.count(" One {{x}}\n") == sent.count("Two") == sent.count("When does it ship?") == 1
-    assert "Length is no merit" in sent and "Is right." in sent and "Secret" not in sent
+    assert "Length is no merit" in sent and "Is right." in sent and sent.count("In German. Answer.\n") == 1
 
 
 def test_identical_answers_tie_without_a_call(judge_pair):
@@ -48,7 +48,12 @@ def test_identical_answers_tie_without_a_call(judge_pair):
 
 
 @pytest.mark.parametrize(
-    "broken", [Answer(" \u200b", 0.1), Answer("good", 0.1, cut_off=True), Answer("", 0.1, refusal="filter")]
+    "broken",
+    [
+        Answer(" \u200b", cost=0.1),
+        Answer("good", cost=0.1, cut_off=True),
+        Answer("", cost=0.1, refusal="filter"),
+    ],
 )
 def test_a_failed_answer_loses_for_free_and_saves_nothing(judge_pair, broken):
     pair, requests = judge_pair(broken, "poor", knows_good)

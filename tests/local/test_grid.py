@@ -11,7 +11,7 @@ from promptopt.data.split import split
 from promptopt.loading import load_task
 from promptopt.models.client import Client
 from promptopt.records import Answer
-from promptopt.scorers.judge.pairwise import PairJudge
+from promptopt.scorers.chain import ScorerChain
 from promptopt.store.folder import RunFolder
 
 
@@ -23,7 +23,7 @@ def grid():
 def test_the_recording_holds_every_verdict_that_a_search_can_ask_for(grid):
     async def stages():
         async with Client(None, None, grid.transport) as client:
-            judge, found = PairJudge(client, load_task(grid.space(), grid.rows())), set()
+            judge, found = ScorerChain(client, load_task(grid.space(), grid.rows())), set()
             for number, row in list(enumerate(grid.rows()))[::6]:
                 replies = [grid.answer(choices, number) for choices in grid.choices]
                 baseline, *others = (Answer(reply.text, cut_off=reply.cut_off) for reply in replies)

@@ -25,7 +25,7 @@ def test_the_command_confirms_a_real_gain_and_says_what_to_type_next(world, serv
     assert ran.code == 0
     result = json.loads(RunFolder.find().path.joinpath("result.json").read_text())
     assert result["decision"] == "confirmed"
-    assert result["format_version"] == 1
+    assert result["format_version"] == 2
     assert result["spent"]["calls"] == endpoint.calls <= 500
     assert result["winner"]["messages"][1] == {"role": "user", "content": "{{question}}"}
     assert world.true_win_rate(world.choices_in(result["winner"]["messages"])) > 0.6

@@ -62,7 +62,7 @@ def test_a_raised_budget_continues_it():
 
 def test_a_newer_format_is_refused(cli):
     path = Path("runs/stored/result.json")
-    path.write_text(json.dumps({"format_version": 2}))
+    path.write_text(json.dumps({"format_version": 99}))
 
     ran = cli("export", "runs/stored", "--to", "prompt.txt")
 

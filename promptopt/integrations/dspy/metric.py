@@ -13,6 +13,7 @@ from promptopt.errors import CallFailed, PromptoptError
 from promptopt.evaluator import Evaluator, open_evaluator
 from promptopt.integrations.dspy.program import Program, text_of
 from promptopt.integrations.dspy.routing import Stopped
+from promptopt.loading import load_task
 from promptopt.models.dspy_engine import dspy
 from promptopt.models.request import Transport
 from promptopt.records import Answer, Comparison, Example
@@ -93,7 +94,7 @@ class JudgeMetric:
             return self._counted(Comparison("", "", "missing", None, reason=str(failure)))
 
         async def judged(*, equal_length: bool) -> Comparison:
-            return await evaluator.judge.compare(
+            return await evaluator.scorers.compare(
                 example.values, Answer(text), baseline, candidate="", example="", equal_length=equal_length
             )
 
@@ -114,7 +115,7 @@ class JudgeMetric:
         async with self._opening:
             if self._evaluator is None:
                 task = self._program.task([gold])
-                opening = open_evaluator(task, transport=self._transport, target=self._program)
+                opening = open_evaluator(load_task(task, target=self._program), transport=self._transport)
                 self._evaluator = await self._stack.enter_async_context(opening)
             return self._evaluator
 
@@ -132,7 +133,7 @@ class JudgeMetric:
         if pair.score is None or self._evaluator is None:
             return "The judge gave no verdict, so this example says nothing about the answer."
         # GEPA starts from the baseline, whose answers tie with themselves and so bring no reasons.
-        case = self._evaluator.judge.case(self._program.row(self._evaluator.task.space, gold))
+        case = self._evaluator.scorers.case(self._program.row(self._evaluator.task.space, gold))
         wanted = " ".join([*case.rubric, *case.must])
         verdict = f"This answer was {_VERDICTS[pair.score]} the baseline program's."
         return "\n".join(filter(None, [verdict, pair.reason, f"The judge looks for this: {wanted}"]))

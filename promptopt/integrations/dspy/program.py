@@ -115,7 +115,9 @@ class Program:
             calls.close()
         if not calls.replies:
             return Answer(text)
-        return Answer(text, calls.cost, calls.replies[-1].cut_off, calls.replies[-1].refusal)
+        return Answer(
+            text, cost=calls.cost, cut_off=calls.replies[-1].cut_off, refusal=calls.replies[-1].refusal
+        )
 
     def _run(self, module: Any, inputs: dict[str, Any], calls: Calls) -> str:
         overrides = {
@@ -160,7 +162,7 @@ class Program:
         target = target_fields(lm, self._lms.get(getattr(lm, "model", ""), {}))
         prompt = [*self._messages, {"role": "user", "content": asked}]
         space = load_space({**self._keys, "target": target, "prompt": prompt})
-        judge = space.judge.model_copy(update={"input": space.judge.input or asked})
+        judge = space.required_judge.model_copy(update={"input": space.required_judge.input or asked})
         return space.model_copy(update={"judge": judge})
 
 

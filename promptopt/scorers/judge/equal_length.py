@@ -1,10 +1,23 @@
 """Cutting two answers to the same length, so that neither looks like the one that was cut."""
 
 import re
+from dataclasses import replace
+
+from promptopt.records import Answer
+from promptopt.scorers.base import Case
 
 _ENDING = " \t\r\n.,;:!?…。、，！？"
 _BETWEEN_WORDS = re.compile(r"(?<=\S)(?=\s)|(?<=[^\W\d])(?=[^\w'’-])|(?<=[。、，！？])")
 _REACH = 12
+
+
+def as_seen(case: Case, answer: Answer, rival: Answer) -> tuple[Answer, Answer]:
+    """Tool calls are never cut."""
+    # Against an empty or broken-off answer, the cut would leave nothing of the other to check.
+    if not (case.cut and all(side.text.strip() and not side.cut_off for side in (answer, rival))):
+        return answer, rival
+    ours, theirs = cut_to_equal_length(answer.text, rival.text)
+    return replace(answer, text=ours), replace(rival, text=theirs)
 
 
 def cut_to_equal_length(first: str, second: str) -> tuple[str, str]:
