@@ -12,7 +12,7 @@ from typing import Any, Literal
 
 import promptopt
 from benchmarks.error_scenarios import COMPARE_SETTINGS, RIVALS, SEARCHES, Scenario, judged_win_rate
-from promptopt.comparing.api import compare_by
+from promptopt.comparing.run import compare_by
 from promptopt.records import Comparison, Draw, Example
 from promptopt.spec.task import Task
 from promptopt.stats.proportions import wilson

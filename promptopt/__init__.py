@@ -8,9 +8,9 @@ if TYPE_CHECKING:
     from promptopt.auditing.api import audit_async as audit_async
     from promptopt.budget.forecast import Forecast as Forecast
     from promptopt.budget.forecast import dry_run as dry_run
-    from promptopt.comparing.api import CompareResult as CompareResult
     from promptopt.comparing.api import compare as compare
     from promptopt.comparing.api import compare_async as compare_async
+    from promptopt.comparing.result import CompareResult as CompareResult
     from promptopt.errors import CheckTripped as CheckTripped
     from promptopt.errors import InputError as InputError
     from promptopt.errors import PromptoptError as PromptoptError
@@ -64,7 +64,7 @@ _HOMES = {
     "search_async": "searching.api",
     "render": "spec.template",
     "length_controlled": "stats.length",
-    "CompareResult": "comparing.api",
+    "CompareResult": "comparing.result",
     "compare": "comparing.api",
     "compare_async": "comparing.api",
 }

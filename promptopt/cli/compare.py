@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from promptopt.errors import CheckTripped
 
 if TYPE_CHECKING:
-    from promptopt.comparing.api import CompareResult
+    from promptopt.comparing.result import CompareResult
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
