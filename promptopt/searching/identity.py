@@ -24,6 +24,8 @@ _FREE_TO_CHANGE: dict[str, Any] = {
     "budget": True,
     "stop_early": True,
     "origin": True,
+    "sources": True,
+    "settings_source": True,
     "segment": True,
     "data": True,
     "target": {**_PACE, "tools_file": True, "function": True},

@@ -20,7 +20,9 @@ MAIN_PROMPT = "prompt"
 
 Function = Annotated[str, Field(min_length=1)]
 CheckKind = Literal["exact", "number", "pattern", "json_schema", "json_fields", "tool_call"]
-Braces = Literal["double", "format", "single"]
+Braces = Literal["double", "format", "single", "jinja", "jinja-trim", "prompty"]
+Engine = Literal["jinja", "jinja-trim", "prompty"]
+Role = Literal["system", "developer", "user", "assistant"]
 
 
 class Section(BaseModel):
@@ -145,6 +147,16 @@ class Turn(Section):
     name: str | None = None
     tool_calls: list[dict[str, Any]] | None = None
     tool_call_id: str | None = None
+    template: Engine | None = None
+    """Renders the content with Jinja. `jinja-trim` sets trim_blocks and lstrip_blocks."""
+    extra: SkipJsonSchema[dict[str, Any]] = {}
+    """The other fields of a message that was read from a file."""
+
+    @classmethod
+    def of(cls, message: Message) -> "Turn":
+        extra = {name: value for name, value in message.items() if name not in cls.model_fields}
+        own = {name: value for name, value in message.items() if name not in extra}
+        return cls.model_validate({**own, "extra": extra} if extra else own)
 
     @model_validator(mode="before")
     @classmethod
@@ -157,7 +169,7 @@ class Turn(Section):
 
     @property
     def message(self) -> Message:
-        return self.model_dump(exclude_none=True)
+        return self.model_dump(exclude_none=True, exclude={"extra"}) | self.extra
 
 
 class DataFile(Section):
@@ -238,12 +250,34 @@ class Origin(Section):
     to: str
     """A file, or prompts:/NAME in the MLflow registry."""
     key: str | None = None
-    role: Literal["system", "developer", "user", "assistant"] | None = None
+    role: Role | None = None
     """The file holds this message's text alone."""
     braces: Braces = "double"
     """How the file writes a variable: {{name}}, {name} for str.format, or {name} for str.replace."""
     appended: int = Field(0, ge=0)
     """How many of the last messages the application adds, so that the file does not hold them."""
+
+
+class Source(Origin):
+    """Where some of the baseline's messages were read from."""
+
+    prompt: str | None = None
+    """Which of `prompts` they belong to."""
+    preceded: int = 0
+    """How many messages come before the file's own."""
+    nth: int = 0
+    """Which message of `role` the file holds: from the first, or for the user's from the last."""
+    variables: list[str] | None = None
+    """With single braces, the names that are variables, if not all are."""
+
+
+class SettingsSource(Section):
+    """The part of an application's config that holds its model, temperature and other settings."""
+
+    file: str
+    key: str | None = None
+    provider: str | None = None
+    """Put before the model's name, where the file leaves it out."""
 
 
 class Space(Section):
@@ -281,6 +315,11 @@ class Space(Section):
     segment: str | None = None
     """A data column by which the report splits the results."""
     origin: Origin | None = None
+    """For a prompt that is written in the space: where `export` puts the winner."""
+    sources: SkipJsonSchema[list[Source]] = []
+    """Where the prompt was read from, if the space refers to it."""
+    settings_source: SkipJsonSchema[SettingsSource | None] = None
+    """Where the serving model's settings were read from."""
 
     @field_validator("data", mode="before", json_schema_input_type=str | DataFile | None)
     @classmethod
