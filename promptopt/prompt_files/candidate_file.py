@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from promptopt.errors import InputError
-from promptopt.prompt_files.locate import is_messages, locate_prompt
 from promptopt.records import Candidate, Message
+from promptopt.sources.locate import is_messages, locate_prompt
 from promptopt.spec.braces import from_braces
 from promptopt.spec.names import quoted, suggestion
 from promptopt.spec.task import Task

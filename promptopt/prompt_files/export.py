@@ -8,12 +8,12 @@ from typing import Any
 
 from promptopt.errors import CheckTripped, InputError
 from promptopt.prompt_files import dspy_state
-from promptopt.prompt_files.configs import ConfigFile
 from promptopt.prompt_files.exporting import parts
 from promptopt.prompt_files.exporting.destinations import FileDestination, RegistryDestination
 from promptopt.prompt_files.exporting.parts import Part
-from promptopt.prompt_files.locate import is_messages
 from promptopt.results import Prompt, Result
+from promptopt.sources.formats import ConfigFile
+from promptopt.sources.locate import is_messages
 from promptopt.spec.documents import value_at
 from promptopt.spec.names import quoted, suggestion
 from promptopt.spec.redaction import HIDDEN, redact_settings

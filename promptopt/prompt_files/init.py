@@ -11,9 +11,9 @@ from promptopt.data.tables import Table, read_table
 from promptopt.errors import InputError
 from promptopt.files import write_atomically
 from promptopt.loading import load_space, load_task, validated
-from promptopt.prompt_files.locate import Prompt, locate_prompt
 from promptopt.prompt_files.starting import baseline
 from promptopt.prompt_files.starting.space_file import RUBRIC, space_text
+from promptopt.sources.locate import Prompt, locate_prompt
 from promptopt.spec.families import family_of, guard_families
 from promptopt.spec.names import listed, quoted
 from promptopt.spec.space import DEFAULT_CALLS, LOCAL_PREFIX, REGISTRY_PREFIX, Braces, DataFile, Model, Origin
@@ -89,7 +89,7 @@ def _read(prompt: str, key: str | None) -> tuple[Prompt, str | None]:
         return locate_prompt(Path(prompt), key)
     if key:
         raise InputError("--key does not apply to the registry. Leave it out.")
-    from promptopt.prompt_files.registry import load_prompt
+    from promptopt.sources.registry import load_prompt
 
     return load_prompt(prompt), None
 

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 import promptopt
 from promptopt.models.dspy_engine import dspy
 from promptopt.prompt_files.dspy_state import dspy_state
-from promptopt.prompt_files.registry import load_prompt, register_prompt
 from promptopt.results import Prompt, Result, Spend
+from promptopt.sources.registry import load_prompt, register_prompt
 from promptopt.tracking import mlflow_module
 from tests.simulation.world import QUESTION, Option, World
 

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from promptopt import InputError
-from promptopt.prompt_files.configs import ConfigFile
+from promptopt.sources.formats import ConfigFile
 
 LOADERS = {".yaml": yaml.safe_load, ".json": json.loads, ".toml": tomllib.loads}
 CONFIGS = {

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from promptopt.errors import InputError
-from promptopt.prompt_files import locate as prompts
-from promptopt.prompt_files.configs import ConfigFile
+from promptopt.sources import locate as prompts
+from promptopt.sources.formats import ConfigFile
 from promptopt.spec.documents import KeyPath, dotted, key_path, known_part, value_at
 from promptopt.spec.names import nearest, quoted
 from promptopt.spec.space import Origin
@@ -79,7 +79,7 @@ class RegistryDestination:
     text_only = False
 
     def __init__(self, uri: str, alias: str | None, origin: Origin | None) -> None:
-        from promptopt.prompt_files.registry import load_prompt
+        from promptopt.sources.registry import load_prompt
 
         self.name, self.alias = uri, alias
         self.is_origin = self.like_origin = origin is not None and _prompt_name(origin.to) == _prompt_name(
@@ -93,7 +93,7 @@ class RegistryDestination:
             self.existing = None
 
     def write(self, value: prompts.Prompt) -> tuple[str, list[str]]:
-        from promptopt.prompt_files.registry import register_prompt
+        from promptopt.sources.registry import register_prompt
 
         version = register_prompt(self.name, value, self.alias)
         diff = difflib.unified_diff(_lines(self.existing or []), _lines(value), lineterm="")

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from promptopt.errors import InputError
-from promptopt.prompt_files import locate as prompts
 from promptopt.records import Message
 from promptopt.results import Prompt
+from promptopt.sources import locate as prompts
 from promptopt.spec.braces import single_names, single_style, to_braces
 from promptopt.spec.names import quoted, suggestion
 from promptopt.spec.space import Braces, Origin, TargetModel

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from promptopt.data import chat_logs
 from promptopt.data.tables import Table
 from promptopt.errors import InputError
-from promptopt.prompt_files.locate import Prompt
 from promptopt.records import Message
+from promptopt.sources.locate import Prompt
 from promptopt.spec.braces import from_braces, single_names, single_style, to_braces
 from promptopt.spec.names import listed, loosely, quoted, suggestion
 from promptopt.spec.space import Braces

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from promptopt.prompt_files.configs.yaml_edits import block
+from promptopt.sources.formats.yaml_edits import block
 
 COMMENTS = {
     "data": "One input a row. Paths are relative to this file.",
