@@ -1,6 +1,10 @@
 """A converted model computes what its architecture says, checked against plain numpy."""
 
 import asyncio
+import os
+import subprocess
+import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -129,3 +133,11 @@ def test_llama_style(tiny_llama, changes):
 def test_t5(tiny_t5, gated):
     tiny = tiny_t5(gated)
     assert_gives(tiny, t5_logits(tiny, [tiny.words.index(word) for word in f"{PROMPT} </s>".split()]))
+
+
+def test_the_same_holds_on_a_cpu_with_avx2_and_no_vnni():
+    # oneDNN reads this once, when it is loaded.
+    environment = os.environ | {"ONEDNN_MAX_CPU_ISA": "AVX2"}
+    command = [sys.executable, "-m", "pytest", "-q", __file__, "-k", "test_llama_style or test_t5"]
+    ran = subprocess.run(command, cwd=Path(__file__).parents[2], env=environment, capture_output=True)
+    assert ran.returncode == 0, ran.stdout.decode()

@@ -11,6 +11,8 @@ Config = Mapping[str, Any]
 Read = Callable[[str], NDArray[np.float32]]
 """A tensor by name. Raises KeyError when there is none."""
 
+# A CPU without VNNI adds two products of a byte and a weight in 16 bits, which larger weights overflow.
+_LARGEST_WEIGHT = 64
 _ACTIVATIONS = {
     "relu": specs.Activation.RELU,
     "gelu": specs.Activation.GELU,
@@ -135,8 +137,9 @@ def _fill_t5_ffn(ffn: Any, read: Read, at: str) -> None:
 
 def _set(layer: Any, read: Read, *names: str, biased: bool = False) -> None:
     """Give a layer the named matrices, stacked. Quantising at once keeps one matrix in float32 at a time."""
-    layer.weight = np.concatenate([read(f"{name}.weight") for name in names])
+    weight = np.concatenate([read(f"{name}.weight") for name in names])
+    layer.weight_scale = _LARGEST_WEIGHT / np.maximum(np.abs(weight).max(axis=1), np.float32(1e-30))
+    weight *= layer.weight_scale[:, None]
+    layer.weight = np.rint(weight, out=weight).astype(np.int8)
     if biased:
         layer.bias = np.concatenate([read(f"{name}.bias") for name in names])
-    layer.validate()
-    layer.optimize("int8")

@@ -17,7 +17,7 @@ from promptopt.errors import ProviderDown
 from promptopt.models.local.architectures import llama_spec, t5_spec
 from promptopt.models.local.checkpoint import Checkpoint
 
-_FORMAT = "int8-1"
+_FORMAT = "int8-2"
 """Change it when the same checkpoint would convert differently."""
 
 
