@@ -51,10 +51,10 @@ def anchors_of(space: Space) -> tuple[Anchor, ...]:
     return (*own, *(anchor for anchor in added if anchor.id not in known))
 
 
-def labels_file(space: Space) -> Path:
-    """Where `review` puts labels."""
+def labels_file(space: Space, project: Path = Path()) -> Path:
+    """Where `review` adds labels to the anchors of a space that is searched from the folder `project`."""
     own = space.judge.anchors if space.judge else None
-    return own if own and _takes_labels(own) else _labels_apart(space)
+    return own if own and _takes_labels(own) else _labels_apart(space, project)
 
 
 def append_anchor(path: Path, anchor: Anchor) -> None:
@@ -81,9 +81,9 @@ def _table(path: Path) -> Table:
     return read_table(DataFile(path=path), anchor_layouts.COLUMNS, SAVE_AS_UTF8)
 
 
-def _labels_apart(space: Space) -> Path:
+def _labels_apart(space: Space, project: Path = Path()) -> Path:
     name = re.sub(r"[^\w-]+", "-", space.name)[:100]
-    return Path("anchors", f"{name}.labels.jsonl").resolve()
+    return Path(project, "anchors", f"{name}.labels.jsonl").resolve()
 
 
 def _takes_labels(path: Path) -> bool:
