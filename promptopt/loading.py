@@ -217,7 +217,7 @@ def _with_absolute_paths(space: Space, folder: Path) -> Space:
         changes["models"] = [placed(model) for model in space.models]
     if space.writer and space.writer.model:
         changes["writer"] = space.writer.model_copy(update={"model": placed(space.writer.model)})
-    if space.data:
+    if space.data and not space.data.experiment:
         changes["data"] = space.data.model_copy(update={"path": _absolute(space.data.path, folder)})
     if space.origin and not space.origin.to.startswith(REGISTRY_PREFIX):
         changes["origin"] = space.origin.model_copy(update={"to": str(_absolute(space.origin.to, folder))})
@@ -227,7 +227,7 @@ def _with_absolute_paths(space: Space, folder: Path) -> Space:
 def _data_file(space: Space, data: Iterable[Any] | Path) -> DataFile | None:
     if not isinstance(data, str | Path):
         return None
-    path = Path(data).resolve()
+    path = Path(data) if DataFile(path=Path(data)).experiment else Path(data).resolve()
     return space.data if space.data and space.data.path == path else DataFile(path=path)
 
 
@@ -237,7 +237,7 @@ def _table(space: Space, data: "DataLike | None", path: Path | None) -> Table:
         if data is None:
             raise InputError(f"{path or 'The space'}: `data` is missing. Name a table with one input a row.")
         return table_of(data, wanted)
-    if not space.data.path.exists():
+    if not (space.data.experiment or space.data.path.exists()):
         raise InputError(
             f"{path or 'The space'}: `data` names {space.data.path}, which does not exist. "
             "Paths in a space are relative to its file."

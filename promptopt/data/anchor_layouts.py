@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from typing import Any, cast, get_args
 
-from promptopt.data.chat_logs import turns_in
+from promptopt.data.chat_turns import turns_in
 from promptopt.data.tables import Table
 from promptopt.data.tables.table import Spelled, cell_text
 from promptopt.errors import InputError

@@ -3,7 +3,8 @@
 import json
 from collections.abc import Iterator
 
-from promptopt.data import chat_logs
+from promptopt.data import chat_logs, nested
+from promptopt.data.chat_turns import turns_in
 from promptopt.data.tables import Table
 from promptopt.errors import InputError
 from promptopt.records import Example, digest
@@ -14,7 +15,7 @@ from promptopt.spec.expected import expected_for
 from promptopt.spec.names import listed, nearest, quoted, suggestion
 from promptopt.spec.space import Space
 from promptopt.spec.task import input_columns
-from promptopt.spec.template import variables
+from promptopt.spec.template import render, variables
 
 Row = tuple[int, dict[str, str]]
 
@@ -33,9 +34,10 @@ def used_columns(space: Space) -> dict[str, KeyPath]:
 def examples_of(table: Table, space: Space) -> tuple[tuple[Example, ...], list[str]]:
     """Distinct rows sorted by id, and notes on what was left out."""
     used = used_columns(space)
-    notes: list[str] = []
-    if used.keys() - table.columns and (log := chat_logs.log_column(table)):
-        table, notes = chat_logs.unfold(table, log)
+    table, notes = nested.with_fields(table, used), list[str]()
+    # A placeholder takes whole conversations as they are.
+    if used and chat_logs.INPUT not in _placeholders(space):
+        table, notes = chat_logs.as_inputs(table, used)
     _check_columns(table, space, used)
     notes += _single_brace_notes(table, space)
     rows = list(_rows_with_input(table, space, notes))
@@ -52,6 +54,7 @@ def examples_of(table: Table, space: Space) -> tuple[tuple[Example, ...], list[s
             notes.append(f"{table.counted(empty)} with nothing in {quoted(name)}.")
     _tidy_placeholders(table, rows, space)
     _check_expectations(table, rows, space)
+    _check_templates(table, rows, space)
     # A user's own function may read any column.
     reads_all = not input_columns(space) or space.target.function or (space.metric and space.metric.function)
     identifying = sorted(table.columns if reads_all else used)
@@ -64,8 +67,9 @@ def _check_columns(table: Table, space: Space, used: dict[str, KeyPath]) -> None
     for name, key in used.items():
         if name not in table.columns:
             slots = list(space.slots) if key == ("prompt",) else []
-            hint = suggestion(name, [*table.columns, *slots], "columns and slots" if slots else "columns")
-            if space.data and not nearest(name, [*table.columns, *slots]):
+            known = [*table.columns, *nested.field_names(table), *slots]
+            hint = suggestion(name, known, "columns and slots" if slots else "columns")
+            if space.data and not nearest(name, known) and name.partition(".")[0] not in known:
                 hint += " If that is not its header, set `data.header_row` or `data.separator`."
             raise InputError(f"{table.name} has no column {quoted(name)}, which `{dotted(key)}` uses. {hint}")
     if clashes := [name for name in space.slots if name in table.columns]:
@@ -75,9 +79,10 @@ def _check_columns(table: Table, space: Space, used: dict[str, KeyPath]) -> None
 def _single_brace_notes(table: Table, space: Space) -> list[str]:
     """`{id}` beside real variables may be meant literally. With none, it is surely a mistake."""
     texts = space.templates
+    fix = "Set `braces: format` beside the prompt's `file`" if space.sources else "Write {{{{{}}}}}"
     notes = [
         f"`prompt` has {{{name}}}, which reaches the model as it is: single braces are literal. "
-        f"Write {{{{{name}}}}} for that column of {table.name}."
+        f"{fix.format(name)} for that column of {table.name}."
         for name in single_names(texts)
         if name in table.columns
     ]
@@ -107,11 +112,11 @@ def _placeholders(space: Space) -> list[str]:
 def _tidy_placeholders(table: Table, rows: list[Row], space: Space) -> None:
     for name in _placeholders(space):
         for number, row in rows:
-            turns = chat_logs.turns_in(row[name])
+            turns = turns_in(row[name])
             if turns is None:
                 raise InputError(
                     f"{table.where(number)}: {quoted(name)} is a placeholder, so it must be empty or hold "
-                    'text messages as JSON, such as [{"role": "user", "content": "Hello"}].'
+                    'messages as JSON, such as [{"role": "user", "content": "Hello"}].'
                 )
             row[name] = json.dumps(turns, ensure_ascii=False) if turns else ""
 
@@ -122,6 +127,16 @@ def _check_expectations(table: Table, rows: list[Row], space: Space) -> None:
         for expected, number in sorted(first_use.items(), key=lambda item: item[1]):
             if expected.strip() and (problem := expectation_problem(check, expected)):
                 raise InputError(f"{table.where(number)}: `{key}.expected` {problem}")
+
+
+def _check_templates(table: Table, rows: list[Row], space: Space) -> None:
+    """A row that a Jinja template cannot take must not stop a search halfway."""
+    templates = [turn.message for turn in space.turns if turn.template]
+    for number, row in rows if templates else ():
+        try:
+            render(templates, row)
+        except InputError as error:
+            raise InputError(f"{table.where(number)}: {error}. Mend that row, or the template.") from None
 
 
 def _distinct(table: Table, rows: list[Row], identifying: list[str], notes: list[str]) -> tuple[Example, ...]:

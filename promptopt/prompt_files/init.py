@@ -107,8 +107,7 @@ def _inputs(file: DataFile, wanted: list[str]) -> Table:
     table = read_table(file, list(dict.fromkeys(wanted)), SET_ENCODING)
     if not table.rows:
         raise InputError(f"{table.name} has no rows. It needs a header and one input a row.")
-    log = chat_logs.log_column(table)
-    return chat_logs.unfold(table, log)[0] if log else table
+    return chat_logs.as_inputs(table, ())[0]
 
 
 def _as_fields(model: str | Fields | None) -> dict[str, Any]:

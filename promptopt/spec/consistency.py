@@ -13,7 +13,7 @@ from promptopt.spec.expected import expected_calls, expected_fields
 from promptopt.spec.mistakes import Mistake
 from promptopt.spec.names import listed, nearest, quoted
 from promptopt.spec.space import Check, Model, Space
-from promptopt.spec.template import VARIABLE, fill, variables
+from promptopt.spec.template import VARIABLE, fill, template_problem, variables
 from promptopt.spec.tools import name_of
 from promptopt.spec.variants import EXAMPLES
 
@@ -120,6 +120,8 @@ def _turns(space: Space) -> Iterator[Mistake]:
     for name, turns in space.named_prompts.items():
         key = ("prompts", name) if space.prompts else ("prompt",)
         for index, turn in enumerate(turns):
+            if problem := template_problem(turn.message):
+                yield Mistake((*key, index), f"{problem}.")
             column = VARIABLE.fullmatch(turn.content.strip())
             if turn.role == "placeholder" and (not column or column[1] in space.slots):
                 problem = 'must name one data column, such as "{{history}}", since the role is placeholder.'

@@ -31,7 +31,7 @@ def editable_texts(space: Space) -> set[str]:
     """The names of the texts that `export` could write back. A space with no file exports to a new one."""
     baseline, sources = Variants(space).baseline, sources_of(space)
     names = set(descriptions(baseline.tools)) if space.target.tools_file or not sources else set()
-    for prompt, messages in {None: baseline.messages, **baseline.prompts}.items():
+    for prompt, messages in ((None, baseline.messages), *baseline.prompts.items()):
         held = {at for source in sources if source.prompt == prompt for at in held_by(source, messages)}
         for index, (name, turn) in enumerate(named_messages(messages, prompt)):
             if (index in held or not sources) and turn["role"] not in ("placeholder", "tool"):

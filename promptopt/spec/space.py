@@ -13,6 +13,7 @@ from promptopt.spec.tools import descriptions
 DEFAULT_CALLS = 2000
 LOCAL_PREFIX = "local/"
 REGISTRY_PREFIX = "prompts:/"
+TRACES_PREFIX = "traces:/"
 
 Text = Annotated[str, Field(min_length=1)]
 UNNAMED_MODEL = "function"
@@ -174,6 +175,7 @@ class Turn(Section):
 
 class DataFile(Section):
     path: Path
+    """A table, or traces:/NAME for the traces of an MLflow experiment."""
     separator: str | None = None
     """One character, or `tab`. By default, the one that fits the header."""
     encoding: str | None = None
@@ -182,6 +184,11 @@ class DataFile(Section):
     """Needed when several sheets of a workbook have the columns."""
     header_row: int | None = Field(None, ge=1)
     """Counted from 1. By default, the first row that names the columns."""
+
+    @property
+    def experiment(self) -> str | None:
+        path = self.path.as_posix()
+        return path.removeprefix(TRACES_PREFIX) if path.startswith(TRACES_PREFIX) else None
 
     @field_validator("separator")
     @classmethod

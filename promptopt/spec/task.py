@@ -8,15 +8,17 @@ from typing import Any
 
 from promptopt.records import Anchor, Example, digest
 from promptopt.spec.space import Space
-from promptopt.spec.template import VARIABLE, fill, variables
+from promptopt.spec.template import VARIABLE, fill, message_variables, variables
 from promptopt.spec.texts import texts_of
+from promptopt.spec.tools import descriptions
 from promptopt.spec.variants import Variants
 
 
 def input_columns(space: Space) -> list[str]:
     """The data columns that some prompt of the space uses."""
     options = (option for slot in space.slots.values() for option in slot)
-    used = variables(*space.templates, *options)
+    in_messages = message_variables(*(turn.message for turn in space.turns))
+    used = dict.fromkeys([*in_messages, *variables(*descriptions(space.target.tools).values(), *options)])
     return [name for name in used if name not in space.slots]
 
 

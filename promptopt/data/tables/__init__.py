@@ -4,7 +4,7 @@ import zipfile
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
-from promptopt.data.tables import delimited, frames, json_rows, workbook
+from promptopt.data.tables import delimited, frames, json_rows, traces, workbook
 from promptopt.data.tables.table import Records, Table, collect
 from promptopt.errors import InputError
 from promptopt.spec import limits
@@ -19,6 +19,10 @@ SET_ENCODING = 'Save it as "CSV UTF-8", or set `data.encoding`, such as cp1252 o
 
 def read_table(file: DataFile, wanted: Collection[str] = (), encoding_fix: str = SET_ENCODING) -> Table:
     """`wanted` names help to find the header, and a column that matches one takes its spelling."""
+    # The column of a nested name, such as input.tone, shows where the header is as well.
+    wanted = list(dict.fromkeys([*wanted, *(name.partition(".")[0] for name in wanted)]))
+    if file.experiment:
+        return collect(file.path.as_posix(), "trace", traces.records(file.experiment), wanted)
     limits.check_file(file.path, limits.TABLE_BYTES)
     unit, records = _records(file, wanted, encoding_fix)
     return collect(str(file.path), unit, records, wanted)

@@ -4,12 +4,13 @@ import json
 from collections.abc import Iterable
 from typing import Any
 
-from promptopt.data.tables.table import Records, Spelled, check_counts
+from promptopt.data.tables.table import Records, check_counts
 from promptopt.errors import InputError
 from promptopt.spec import limits
 from promptopt.spec.documents import json_error, unique_keys
 from promptopt.spec.names import listed
 from promptopt.spec.space import DataFile
+from promptopt.spec.template import Spelled
 from promptopt.spec.text import lines_of, open_text
 
 DECODER = json.JSONDecoder(parse_float=Spelled, object_pairs_hook=unique_keys)
@@ -22,7 +23,7 @@ def line_records(file: DataFile, encoding_fix: str) -> Records:
         stream.seek(0)
         for number, line in enumerate(lines_of(stream, file.path), 1):
             if line.strip():
-                yield number, _decode(line, file, number)
+                yield number, _named(_decode(line, file, number))
 
 
 def list_records(file: DataFile, encoding_fix: str) -> Records:
@@ -37,7 +38,13 @@ def list_records(file: DataFile, encoding_fix: str) -> Records:
         return line_records(file, encoding_fix)
     rows = _rows_in(_decode(text, file), file) if first else []
     check_counts(file.path, len(rows))
-    return enumerate(rows, 1)
+    return enumerate(map(_named, rows), 1)
+
+
+def _named(row: Any) -> Any:
+    """Some logs have a bare list of messages for a row."""
+    is_chat = isinstance(row, list) and row and all(isinstance(turn, dict) and "role" in turn for turn in row)
+    return {"messages": row} if is_chat else row
 
 
 def _check_size(lines: Iterable[str], file: DataFile) -> None:

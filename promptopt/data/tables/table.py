@@ -11,18 +11,12 @@ from typing import Any
 from promptopt.errors import InputError
 from promptopt.spec import limits
 from promptopt.spec.names import listed, loosely, quoted
+from promptopt.spec.template import Spelled
 
 Records = Iterable[tuple[int, Any]]
 """Each row's number in its file, and its values by column."""
 
 HALF_CHARACTER = re.compile("[\ud800-\udfff]")
-
-
-class Spelled(float):
-    """A number that remembers how it was written, so that `1.10` stays `1.10`."""
-
-    def __init__(self, text: str) -> None:
-        self.text = text
 
 
 @dataclass(frozen=True)

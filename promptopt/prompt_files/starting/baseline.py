@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from promptopt.data import chat_logs
+from promptopt.data.chat_turns import turns_in
 from promptopt.data.tables import Table
 from promptopt.errors import InputError
 from promptopt.records import Message
@@ -126,4 +127,4 @@ def _variable(column: str, table: Table) -> str:
 
 
 def _has_history(table: Table) -> bool:
-    return any(chat_logs.turns_in(row.get(chat_logs.HISTORY, "")) for _, row in table.rows)
+    return any(turns_in(row.get(chat_logs.HISTORY, "")) for _, row in table.rows)
