@@ -2,18 +2,19 @@
 
 import contextlib
 import tempfile
-from collections import deque
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import promptopt
 from benchmarks.grid.replay import Grid
 from benchmarks.peers.arena import Meter
 from benchmarks.tasks import Truth
-from promptopt.records import Choices, Comparison, Proposal
+from promptopt.records import Choices
 from promptopt.samplers.planner import Planner
 from promptopt.spec.space import Space
 from promptopt.spec.variants import Variants
+from tests.simulation.trials import SimulatedTrials
 
 CALLS_A_PAIR = 3
 
@@ -29,19 +30,12 @@ def search_alone(truth: Truth, seed: int, budgets: Sequence[int], **changes: Any
     variants = Variants(Space.model_validate(truth.space(seed=seed, **changes)))
     rows = [str(row) for row in range(len(truth.rows()))]
     planner = Planner(variants, rows, budgets[len(budgets) // 2] // CALLS_A_PAIR)
-    meter, number = Meter(truth), 0
-    pending: deque[tuple[Proposal, list[Comparison]]] = deque()
+    meter = Meter(truth)
+    trials = SimulatedTrials(
+        planner, lambda trial: [meter.pair(trial.choices, int(d.example)) for d in trial.draws]
+    )
     for budget in budgets:
-        while meter.calls < budget:
-            if len(pending) >= planner.lag:
-                planner.tell(*pending.popleft())
-            if planner.settled() or (proposal := planner.propose(number)) is None:
-                break
-            planner.expect(proposal)
-            pending.append((proposal, [meter.pair(proposal.choices, int(d.example)) for d in proposal.draws]))
-            number += 1
-        while pending:
-            planner.tell(*pending.popleft())
+        trials.run(partial(lambda most: meter.calls >= most, budget))
         yield Pick(planner.finalist(), meter.calls)
 
 

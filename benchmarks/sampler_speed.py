@@ -9,6 +9,7 @@ from promptopt.samplers.planner import Planner
 from promptopt.spec.space import Space
 from promptopt.spec.variants import Variants
 from tests.simulation.pairs import judged_pairs
+from tests.simulation.trials import SimulatedTrials
 
 SIZES = ((5, 5, 300, 1000), (12, 8, 2000, 10_000), (12, 8, 100_000, 10_000), (12, 8, 100_000, 33_000))
 """Slots, options, rows and pairs."""
@@ -18,18 +19,17 @@ def trial_seconds(slots: int, options: int, rows: int, pairs: int) -> list[float
     world = Family(additive, slots, options, rows, WEAK)(0)
     variants = Variants(Space.model_validate(world.space(stop_early=False)))
     planner = Planner(variants, [str(row) for row in range(rows)], pairs)
-    trials: list[tuple[Proposal, list[Comparison]]] = []
-    seconds = []
-    while pairs > 0:
-        began = time.process_time()
-        if len(trials) >= planner.lag:
-            planner.tell(*trials[-planner.lag])
-        proposal = planner.propose(len(trials))
-        assert proposal is not None
-        planner.expect(proposal)
+    seconds, began = [], time.process_time()
+
+    def score(proposal: Proposal) -> list[Comparison]:
+        nonlocal began
         seconds.append(time.process_time() - began)
-        trials.append((proposal, judged_pairs(world, proposal.choices, proposal.draws)))
-        pairs -= len(proposal.draws)
+        judged = judged_pairs(world, proposal.choices, proposal.draws)
+        began = time.process_time()
+        return judged
+
+    trials = SimulatedTrials(planner, score)
+    trials.run(lambda: trials.pairs >= pairs)
     return seconds
 
 

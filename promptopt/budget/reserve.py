@@ -5,8 +5,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from promptopt.budget.plan import BudgetPlan
+from promptopt.decision.holdout_plan import Outlook
 from promptopt.results import Spend
-from promptopt.spec.space import Budget
+from promptopt.spec.space import Space
 from promptopt.store.ledger import Ledger
 
 MARGIN = 1.3
@@ -26,7 +27,7 @@ class HoldoutReserve:
     """
 
     ledger: Ledger
-    budget: Budget
+    space: Space
     plan: BudgetPlan
     forecast_usd_a_call: float
     """Stands in until the first trial has shown what a call costs."""
@@ -34,6 +35,8 @@ class HoldoutReserve:
     """What was spent when the trials first began."""
     holdout_calls: int
     """What the present leader's test would need."""
+    set_aside: float = 0.0
+    """The share of the search's calls and dollars that is kept for the writer's edits."""
     _seen: set[str] = field(default_factory=set)
     _usd: float = 0.0
     _failures: float = 0.0
@@ -45,50 +48,45 @@ class HoldoutReserve:
         self._usd += sum(usd for key, usd in charges.items() if key not in self._seen)
         self._seen.update(charges)
 
+    def expect(self, outlook: Outlook) -> None:
+        self.holdout_calls = self.plan.holdout.calls_for(self.space, outlook)
+
     @property
     def _unspent_calls(self) -> int:
         """Of those that the search and the holdout share."""
-        return self.plan.search_calls + self.plan.holdout.calls - len(self._seen)
+        return self.plan.search_calls + self.plan.writer_calls + self.plan.holdout.calls - len(self._seen)
 
     def calls_for_holdout(self) -> int:
         """Failed and lost calls are paid for too, so the ledger may have fewer left."""
         return min(self._unspent_calls, int(self._calls_payable(self.ledger.spent())))
 
-    def limit_for(self, pairs: int) -> str | None:
-        """The limit that this many more pairs might pass."""
-        calls = pairs * self.plan.pair_calls
-        if calls + self.holdout_calls > self._unspent_calls:
+    def reason_to_stop(self, trials: int, calls: int) -> str | None:
+        """Why a search that has run these trials may not make this many more calls."""
+        if self.space.budget.trials is not None and trials >= self.space.budget.trials:
+            return "the `trials` budget was reached"
+        limit = self.limit_for(calls)
+        return limit and f"its share of the `{limit}` budget was spent"
+
+    def limit_for(self, calls: int) -> str | None:
+        """The limit that this many more calls might pass."""
+        if calls + self.holdout_calls + self.set_aside * self.plan.search_calls > self._unspent_calls:
             return "calls"
-        kept = self._usd_kept(self.holdout_calls * self._usd_a_call)
-        if (
-            self.budget.usd
-            and self._seen
-            and self._usd + calls * self._usd_a_call + kept > self._usd_to_share
-        ):
+        usd = (self._usd_to_share - self._usd_kept(self.holdout_calls * self._usd_a_call)) * (
+            1 - self.set_aside
+        )
+        if self.space.budget.usd and self._seen and self._usd + calls * self._usd_a_call > usd:
             return "usd"
         return None
 
-    def has_room_for(self, pairs: int) -> bool:
-        """Whether the search's dollars and minutes would see this many pairs through, if all began now."""
-        if not (self.budget.usd or self.budget.minutes):
+    def has_room_for(self, calls: int) -> bool:
+        """Whether the search's dollars and minutes would see this many calls through, if all began now."""
+        if not (self.space.budget.usd or self.space.budget.minutes):
             return True
-        spent = self.ledger.spent()
-        return pairs * self.plan.pair_calls <= self._calls_left(spent, *self._kept)
+        return calls <= self._calls_left(self.ledger.spent(), *self._kept)
 
-    def share_spent(self) -> float:
-        """Of the search's dollars or its minutes, whichever is further gone."""
-        spent, (usd_kept, minutes_kept) = self.ledger.spent(), self._kept
-        shares = [0.0]
-        if (usd := self._usd_to_share - usd_kept) > 0:
-            shares.append((spent.usd - self.before.usd) / usd)
-        if (minutes := self._minutes_to_share - minutes_kept) > 0:
-            shares.append((spent.minutes - self.before.minutes) / minutes)
-        return max(shares)
-
-    def keep_back(self, pairs_in_flight: int) -> None:
+    def keep_back(self, calls_in_flight: int) -> None:
         spent = self.ledger.spent()
-        plan = self.plan
-        planned = plan.audit_calls + plan.writer_calls + pairs_in_flight * plan.pair_calls
+        planned = self.plan.audit_calls + self.plan.writer_calls + calls_in_flight
         self._failures = max(spent.calls / (len(self._seen) + planned + 1) - 1, 0)
         calls = math.ceil(self.holdout_calls * (1 + min(HIDDEN_FAILURES * self._failures, 1)))
         minutes = min(calls * MARGIN * _minutes_an_attempt(spent), MOST_KEPT * self._minutes_to_share)
@@ -105,15 +103,15 @@ class HoldoutReserve:
         return int(calls // self.plan.pair_calls)
 
     def _calls_payable(self, spent: Spend) -> float:
-        return (self.budget.calls - spent.calls) / (1 + min(MARGIN * self._failures, 1))
+        return (self.space.budget.calls - spent.calls) / (1 + min(MARGIN * self._failures, 1))
 
     def _calls_left(self, spent: Spend, usd_kept: float, minutes_kept: float) -> float:
         """As far as dollars and minutes go."""
         calls = math.inf
-        if self.budget.usd and (usd := self._usd_an_attempt(spent)):
-            calls = (self.budget.usd - usd_kept - spent.usd) / usd
-        if self.budget.minutes and spent.calls:
-            minutes = self.budget.minutes - minutes_kept - spent.minutes
+        if self.space.budget.usd and (usd := self._usd_an_attempt(spent)):
+            calls = (self.space.budget.usd - usd_kept - spent.usd) / usd
+        if self.space.budget.minutes and spent.calls:
+            minutes = self.space.budget.minutes - minutes_kept - spent.minutes
             calls = min(calls, minutes / _minutes_an_attempt(spent))
         return calls
 
@@ -130,11 +128,11 @@ class HoldoutReserve:
 
     @property
     def _usd_to_share(self) -> float:
-        return max((self.budget.usd or 0) - self.before.usd, 0)
+        return max((self.space.budget.usd or 0) - self.before.usd, 0)
 
     @property
     def _minutes_to_share(self) -> float:
-        return max((self.budget.minutes or 0) - self.before.minutes, 0)
+        return max((self.space.budget.minutes or 0) - self.before.minutes, 0)
 
 
 def _minutes_an_attempt(spent: Spend) -> float:

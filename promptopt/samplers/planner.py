@@ -45,10 +45,7 @@ def _one_thread() -> Iterator[None]:
 
 
 class Planner:
-    """For t = 0, 1, ...: `tell` trial t - `lag`, check `settled`, `propose(t)`, `expect` it.
-
-    The same calls give the same proposals, and `propose` may be skipped for a stored trial.
-    """
+    """The same calls give the same proposals, and `propose` may be skipped for a stored trial."""
 
     @_one_thread()
     def __init__(self, variants: Variants, rows: Sequence[str], pairs: int) -> None:
@@ -56,9 +53,9 @@ class Planner:
         self._goal = Goal.of(space)
         self._schedule = Schedule(variants, rows)
         self._pooled = PooledSampler(self._schedule, self._trial_size)
-        self._tickets_used = 0
         self._study = Study(variants, self._sampler())
         self._asked: tuple[int, Choices] | None = None
+        self.asked = 0
         self._tickets: dict[int, int] = {}
         self._prompts: dict[Choices, Prompt] = {}
         self._latest: tuple[int, Acquisition] | None = None
@@ -69,7 +66,7 @@ class Planner:
     def _sampler(self) -> BaseSampler:
         if self._space.sampler == "pooled":
             return self._pooled
-        return named_sampler(self._space.sampler, self._space.seed + self._tickets_used)
+        return named_sampler(self._space.sampler, self._space.seed)
 
     def _trial_size(self) -> int:
         least = POOLED_TRIAL if self._space.sampler == "pooled" else OTHER_TRIAL
@@ -111,7 +108,7 @@ class Planner:
             ticket, _ = self._study.ask(proposal.choices)
         self._asked = None
         self._tickets[proposal.number] = ticket
-        self._tickets_used = ticket + 1
+        self.asked += 1
         self._schedule.book(proposal)
         self._pooled.expect(proposal)
 
@@ -132,21 +129,10 @@ class Planner:
             return 0.5 + min(win_rate - 0.5, 0) + self._goal.margin * (1 - tally.cost_ratio)
         return self._goal.objective(win_rate, tally.cost_ratio)
 
-    @_one_thread()
-    def grow(self, variants: Variants) -> None:
-        """Takes more options in the same dimensions."""
-        # A proposal that was never expected is dropped, as a resume would not have asked for it.
-        self._asked = None
-        self._study = self._study.grown(variants, self._sampler(), self._tickets_used)
-        if variants.dimensions != self._schedule.variants.dimensions:
-            self._schedule.variants = variants
-            self._pooled.refit()
-            self._latest = None
-            self._stopping.reopen(len(self._pooled.observations))
-
-    def settled(self) -> bool:
-        """Whether more calls are unlikely to pay."""
-        return self._space.stop_early and self._stopping.settled
+    def reason_to_stop(self) -> str | None:
+        return (
+            "more calls were unlikely to pay" if self._space.stop_early and self._stopping.settled else None
+        )
 
     def outlook(self, *, final: bool = False) -> Outlook:
         """What the holdout would have to show: for the leader at the last fit, or for the finalist."""
@@ -166,14 +152,15 @@ class Planner:
         best = acquisition.choices[acquisition.best if is_clear else 0]
         return None if self._schedule.is_baseline(best) else best
 
-    def leader(self) -> tuple[Choices, float] | None:
-        """The best candidate at the last fit, and its objective."""
+    def leader(self) -> tuple[dict[str, str], float | None]:
+        """Where the best candidate at the last fit differs from the baseline, and its objective."""
         acquisition = self._pooled.acquisition
-        best = acquisition.best
-        if not self._pooled.observations or self._schedule.is_baseline(acquisition.choices[best]):
-            return None
-        gains = objective_gain(self._goal, acquisition.forecast)
-        return acquisition.choices[best], 0.5 + float(gains[best])
+        best = acquisition.choices[acquisition.best]
+        if not self._pooled.observations or self._schedule.is_baseline(best):
+            return {}, None
+        options = zip(self._schedule.variants.dimensions.items(), best, strict=True)
+        gain = objective_gain(self._goal, acquisition.forecast)[acquisition.best]
+        return {name: labels[choice] for (name, labels), choice in options if choice}, 0.5 + float(gain)
 
     def _prompt(self, choices: Choices) -> Prompt:
         if choices not in self._prompts:

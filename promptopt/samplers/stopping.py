@@ -24,16 +24,12 @@ SHORT_SEARCH = 500
 
 
 class Stopping:
-    """Its state changes only in `notice` and `reopen`, so a replay of those restores it."""
+    """Its state changes only in `notice`, so a replay of that restores it."""
 
     def __init__(self, planned_pairs: int) -> None:
         self._unconfirmable = min(UNCONFIRMABLE, UNCONFIRMABLE_ERRORS / math.sqrt(max(planned_pairs, 1)))
-        self.reopen(0)
-
-    def reopen(self, pairs: int) -> None:
-        """There are new options to try."""
         self.settled = False
-        self._opened_at = self._sure_since = pairs
+        self._sure_since = 0
         self._sure_of: Choices | None = None
 
     def notice(self, acquisition: Acquisition, pairs: int) -> None:
@@ -47,8 +43,7 @@ class Stopping:
         if sure_of is None or sure_of != self._sure_of:
             self._sure_of, self._sure_since = sure_of, pairs
         least = SETTLING_PAIRS + SETTLING_PAIRS_AN_OPTION * sum(acquisition.model.design.sizes)
-        wanted = max(least, PATIENCE * (self._sure_since - self._opened_at))
-        self.settled = pairs - self._opened_at >= wanted
+        self.settled = pairs >= max(least, PATIENCE * self._sure_since)
 
 
 def is_worth_a_test(acquisition: Acquisition, pairs: int) -> bool:

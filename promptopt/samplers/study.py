@@ -67,12 +67,6 @@ class Study:
     def tell(self, ticket: int, value: float | None) -> None:
         self._study.tell(ticket, value, TrialState.FAIL if value is None else TrialState.COMPLETE)
 
-    def grown(self, variants: Variants, sampler: BaseSampler, tickets: int) -> "Study":
-        """A study's choices cannot change, so its first trials move to a new one."""
-        grown = Study(variants, sampler)
-        grown._copy(self._study.get_trials(deepcopy=False)[:tickets], grown._study)
-        return grown
-
     def _copy(self, trials: list[FrozenTrial], study: optuna.Study) -> None:
         study.add_trials(
             optuna.trial.create_trial(

@@ -98,9 +98,9 @@ async def _watch(
     while tracker or on_progress:
         spent = evaluator.ledger.spent()
         if on_progress:
-            leader = run.trials.leader() if run.trials else ({}, None)
+            leader = run.planner.leader() if run.planner else ({}, None)
             on_progress(Progress(run.stage, spent, budget, pace.seconds_left(spent), *leader))
         if tracker and (began := time.monotonic()) >= tracking_due:
-            tracker.update(run.trials.planner.trials() if run.trials else [], spent)
+            tracker.update(run.planner.trials() if run.planner else [], spent)
             tracking_due = began + max(TRACKING_SECONDS, (time.monotonic() - began) / TRACKING_SHARE_OF_TIME)
         await asyncio.sleep(PROGRESS_SECONDS)

@@ -10,7 +10,7 @@ from promptopt.errors import BudgetSpent
 from promptopt.records import Candidate, Comparison, Draw, digest
 from promptopt.results import Accuracy
 from promptopt.scorers.checks import is_right
-from promptopt.searching.scoring import Scorer
+from promptopt.searching.scoring import JournaledEvaluator
 from promptopt.spec.task import Task
 
 
@@ -18,7 +18,7 @@ from promptopt.spec.task import Task
 class HoldoutScorer:
     """Scores in small steps, which workers share, and stops where the budget ends."""
 
-    scorer: Scorer
+    scorer: JournaledEvaluator
     reserve: HoldoutReserve
     finalist: Candidate
     cut_short: bool = False
@@ -40,9 +40,7 @@ class HoldoutScorer:
     async def _step(self, draws: Sequence[Draw], equal_length: bool) -> list[Comparison]:
         name = f"holdout-{digest(self.finalist.id, draws, equal_length)}"
         try:
-            return (
-                await self.scorer.score(name, self.finalist, draws, equal_length=equal_length)
-            ).comparisons
+            return (await self.scorer.score(name, self.finalist, draws, equal_length=equal_length)).pairs
         except BudgetSpent:
             return []
 

@@ -15,11 +15,13 @@ from promptopt.evaluator import Evaluator
 from promptopt.records import Candidate, Comparison, digest
 from promptopt.results import Prompt, Result, Spend
 from promptopt.reviewing.verdict import under_review
+from promptopt.samplers.loop import run_trials
+from promptopt.samplers.planner import Planner
 from promptopt.searching.holdout import HoldoutScorer, accuracy
 from promptopt.searching.identity import begin
 from promptopt.searching.revisions import Reviser
-from promptopt.searching.scoring import Scorer
-from promptopt.searching.trials import Trials
+from promptopt.searching.scoring import JournaledEvaluator
+from promptopt.searching.trials import JournaledTrials, PairLog
 from promptopt.spec.variants import Variants
 from promptopt.store.folder import Phase, RunFolder, StoredPair
 from promptopt.store.holdouts import record_use
@@ -44,11 +46,13 @@ class Run:
         self._reviser = Reviser(evaluator, self._journal, self._search_rows, self._start.pairs)
         self._variants = Variants.of(space, self._search_rows)
         self._baseline = self._variants.baseline
-        self._scorer = Scorer(evaluator, self._journal, self._baseline)
+        self._scorer = JournaledEvaluator(evaluator, self._journal, self._baseline)
         # Another budget reopens the run, and so gives it another ending.
         self._ending = digest(space.budget.model_dump(exclude_none=True), space.stop_early)
         self.stage = "Checking the judge"
-        self.trials: Trials | None = None
+        self.audit: dict[str, Any] | None = None
+        self.planner: Planner | None = None
+        self._log = PairLog()
 
     async def result(self) -> Result:
         """Leaves the pairs and the result in the run's folder."""
@@ -80,6 +84,7 @@ class Run:
         ):
             step += "+"
         audit = await self._journal.once(step, partial(short_audit, self._evaluator, self._search_rows))
+        self.audit = audit
         if audit["failed"]:
             raise CheckTripped(audit["failed"])
         return audit
@@ -92,8 +97,9 @@ class Run:
 
         before = Spend.model_validate(await self._journal.once("spent-before-trials", spent))
         forecast = usd_a_call(self._task, self._plan) or 0.0
-        budget, plan = self._task.space.budget, self._plan
-        return HoldoutReserve(ledger, budget, plan, forecast, before, plan.holdout.calls)
+        return HoldoutReserve(
+            ledger, self._task.space, self._plan, forecast, before, self._plan.holdout.calls
+        )
 
     async def _search(self) -> Result:
         closing_step = f"finalist-{self._ending}"
@@ -103,22 +109,26 @@ class Run:
             variants = await self._reviser.open(self._variants)
             self.stage = "Searching"
             self._reserve = await self._open_reserve()
-            trials = self.trials = Trials(
-                variants, self._search_rows, self._journal, self._scorer, self._reserve, self._reviser
+            planner = self.planner = Planner(
+                variants, [row.id for row in self._search_rows], self._plan.search_pairs
             )
-            stopped_by = await trials.run(closing_step)
+            async with JournaledTrials(
+                variants, planner, self._scorer, self._reserve, self._log, closing_step
+            ) as trials:
+                stopped_by = await run_trials(planner, trials)
+            if trials.refusal and not self._log.pairs:
+                raise trials.refusal
+            self._log.close()
         except BudgetSpent as refusal:
             raise BudgetSpent(
                 f"The budget ended before any variant was judged. {refusal} Raise it and run the same "
                 "command again: what was paid for is kept."
             ) from None
         self._reserve.release()
-        closing = await self._journal.once(closing_step, partial(self._pick_finalist, trials, stopped_by))
-        while self._reviser.rounds < closing["rounds"]:
-            await trials.reflect()
-        finalist = trials.variants.candidate(closing["choices"]) if closing["choices"] else self._baseline
+        closing = await self._journal.once(closing_step, partial(self._pick_finalist, planner, stopped_by))
+        finalist = variants.candidate(closing["choices"]) if closing["choices"] else self._baseline
         self.stage = "Testing the finalist on the holdout"
-        tested = await self._test(finalist, trials.pairs, closing["holdout_pairs"])
+        tested = await self._test(finalist, self._log.pairs, closing["holdout_pairs"])
         self.stage = "Writing the results"
         self._folder.save_pairs(self._stored_pairs(trials, tested))
         decision, reason = tested.decision, tested.reason
@@ -131,26 +141,25 @@ class Run:
             reason=reason,
             goal=self._task.space.objective.goal,
             winner=None if finalist.id == self._baseline.id else Prompt.of(finalist),
-            baseline=Prompt.of(trials.variants.baseline),
+            baseline=Prompt.of(variants.baseline),
             holdout=tested.holdout,
             accuracy=accuracy(self._task, tested.pairs),
             spent=self._evaluator.ledger.spent(),
             stopped_by=closing["stopped_by"],
-            overturned=trials.planner.overturned(),
-            trials=trials.planner.trials(),
-            effects=trials.planner.effects(),
+            overturned=planner.overturned(),
+            trials=planner.trials(),
+            effects=planner.effects(),
             audit=audit,
-            notes=[*self._task.notes, *self._evaluator.notes, *self._reviser.notes(), *trials.notes()],
+            notes=[*self._task.notes, *self._evaluator.notes, *self._reviser.notes(), *self._log.notes()],
         )
 
-    async def _pick_finalist(self, trials: Trials, stopped_by: str) -> dict[str, Any]:
+    async def _pick_finalist(self, planner: Planner, stopped_by: str) -> dict[str, Any]:
         if self._evaluator.database.shared:
             url = self._evaluator.database.url.render_as_string(hide_password=False)
-            trials.planner.publish(url, f"{self._folder.path.name}-{self._ending[:8]}")
-        outlook, calls = trials.planner.outlook(final=True), self._reserve.calls_for_holdout()
+            planner.publish(url, f"{self._folder.path.name}-{self._ending[:8]}")
+        outlook, calls = planner.outlook(final=True), self._reserve.calls_for_holdout()
         return {
-            "choices": trials.planner.finalist(),
-            "rounds": self._reviser.rounds,
+            "choices": planner.finalist(),
             "stopped_by": stopped_by,
             "holdout_pairs": self._plan.holdout.pairs_for(self._task.space, outlook, calls),
         }
@@ -188,9 +197,9 @@ class Run:
             database.put(_CONFIRMED_ON, in_this_run, pairs)
         return tested
 
-    def _stored_pairs(self, trials: Trials, tested: Confirmation) -> Iterator[StoredPair]:
+    def _stored_pairs(self, trials: JournaledTrials, tested: Confirmation) -> Iterator[StoredPair]:
         phases: dict[Phase, Any] = {
-            "search": self._scorer.stored(trials.steps_told),
+            "search": self._scorer.stored(trials.steps),
             "holdout": tested.pairs,
             "equal_length": tested.equal_length_pairs,
         }

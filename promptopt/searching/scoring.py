@@ -1,43 +1,62 @@
-"""Judging as stored steps, so that a resume or another worker finds the work done."""
+"""The one path by which a search gets evidence: stored steps, which a resume or another worker finds done."""
 
 import asyncio
 import time
-from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass, replace
-from functools import partial
-from typing import Any
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
+from typing import Annotated, Any, TypeVar
+
+from pydantic import BeforeValidator, TypeAdapter
 
 from promptopt.errors import BudgetSpent
 from promptopt.evaluator import Evaluator
-from promptopt.records import Candidate, Comparison, Draw
-from promptopt.store.folder import comparison_from
+from promptopt.records import Candidate, Comparison, Draw, Proposal
 from promptopt.store.journal import Journal
 
-Document = dict[str, Any]
+T = TypeVar("T")
+_adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
 
 
 @dataclass(frozen=True)
-class Scored:
-    step: str
-    comparisons: list[Comparison]
-    charges: dict[str, float]
-    context: Document
-    """What the worker that ran the step stored beside it."""
+class ScoredStep:
+    """A batch of pairs, as the journal holds it."""
+
+    at: float = 0.0
+    pairs: list[Comparison] = field(default_factory=list)
+    charges: dict[str, float] = field(default_factory=dict)
+    """The dollars of each request that it needed, whether or not the cache had it."""
+    context: Annotated[Proposal | None, BeforeValidator(lambda stored: stored or None)] = None
+    """The trial that it is, as the worker that ran it planned it."""
+
+
+async def once(
+    journal: Journal, name: str, kind: type[T], compute: Callable[[], Awaitable[T]], **options: Any
+) -> T:
+    """`Journal.once` for a typed record."""
+
+    async def as_json() -> Any:
+        return _adapter(kind).dump_python(await compute(), mode="json")
+
+    return _adapter(kind).validate_python(await journal.once(name, as_json, **options))
+
+
+def stored(journal: Journal, name: str, kind: type[T]) -> T | None:
+    document = journal.stored(name)
+    return None if document is None else _adapter(kind).validate_python(document)
 
 
 def without_texts(comparison: Comparison) -> Comparison:
     """Texts stay in the store, so that memory does not grow with the answers' length."""
-    return replace(comparison, answer="", baseline_answer="", reason="")
+    return replace(comparison, answer="", baseline_answer="", reason="", context="", baseline_context="")
 
 
-class Scorer:
-    def __init__(self, evaluator: Evaluator, steps: Journal, baseline: Candidate) -> None:
-        self._evaluator, self._journal, self._baseline = evaluator, steps, baseline
+class JournaledEvaluator:
+    def __init__(self, evaluator: Evaluator, journal: Journal, baseline: Candidate) -> None:
+        self.evaluator, self.journal, self.baseline = evaluator, journal, baseline
         self._began = time.time()
-        space = evaluator.task.space
         # Enough steps to fill this worker's own concurrency, and no more, or it would starve the others.
-        calls = space.concurrency
-        self._slots = asyncio.Semaphore(2 + calls // 2)
+        self._slots = asyncio.Semaphore(2 + evaluator.task.space.concurrency // 2)
 
     async def score(
         self,
@@ -46,36 +65,36 @@ class Scorer:
         draws: Sequence[Draw],
         *,
         equal_length: bool = False,
-        context: Document | None = None,
-    ) -> Scored:
-        async def judge(draws: Sequence[Draw], earlier: Document) -> Document:
-            with self._evaluator.client.metered() as charges:
-                pairs = await self._evaluator.score(candidate, self._baseline, draws, equal_length)
-            kept = [pair for pair in earlier.get("pairs", ()) if pair["score"] is not None]
-            return {
-                "at": time.time(),
-                "pairs": [*kept, *map(asdict, pairs)],
-                "charges": {**earlier.get("charges", {}), **charges},
-                "context": earlier.get("context", context or {}),
-            }
+        against: Candidate | None = None,
+        trial: Proposal | None = None,
+    ) -> ScoredStep:
+        """Against the baseline, unless another candidate is named."""
 
-        record = await self._journal.once(step, partial(judge, draws, {}), slots=self._slots)
+        async def judge(draws: Sequence[Draw], earlier: ScoredStep) -> ScoredStep:
+            with self.evaluator.client.metered() as charges:
+                pairs = await self.evaluator.score(candidate, against or self.baseline, draws, equal_length)
+            kept = [pair for pair in earlier.pairs if pair.score is not None]
+            return ScoredStep(time.time(), [*kept, *pairs], earlier.charges | charges, earlier.context)
+
+        first = partial(judge, draws, ScoredStep(context=trial))
+        scored = await once(self.journal, step, ScoredStep, first, slots=self._slots)
         # Pairs that an earlier command left missing get another try.
-        while record["at"] < self._began and (missing := _missing_draws(record)):
+        while scored.at < self._began and (missing := _missing_draws(scored)):
+            step += "+"
             try:
-                record = await self._journal.once(
-                    f"{step}+", partial(judge, missing, record), slots=self._slots
-                )
+                again = partial(judge, missing, scored)
+                scored = await once(self.journal, step, ScoredStep, again, slots=self._slots)
             except BudgetSpent:
                 break
-            step += "+"
-        return Scored(step, list(map(comparison_from, record["pairs"])), record["charges"], record["context"])
+        return scored
 
     def stored(self, steps: Sequence[str]) -> Iterator[Comparison]:
+        """The pairs of each step's latest try."""
         for step in steps:
-            record: Any = self._journal.stored(step)
-            yield from map(comparison_from, record["pairs"])
+            while self.journal.stored(f"{step}+") is not None:
+                step += "+"
+            yield from (stored(self.journal, step, ScoredStep) or ScoredStep()).pairs
 
 
-def _missing_draws(record: Document) -> list[Draw]:
-    return [Draw(pair["example"], pair["sample"]) for pair in record["pairs"] if pair["score"] is None]
+def _missing_draws(scored: ScoredStep) -> list[Draw]:
+    return [Draw(pair.example, pair.sample) for pair in scored.pairs if pair.score is None]

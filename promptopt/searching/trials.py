@@ -1,78 +1,51 @@
-"""The ask/tell loop.
-
-A resume and every worker run this same loop. A trial that is already stored is read and not run.
-"""
+"""Trials as stored steps, within the budget."""
 
 import asyncio
 from collections import Counter, deque
-from collections.abc import Sequence
-from dataclasses import asdict
-from typing import Any
+from typing import Self
 
 from promptopt.bridge import cancel
 from promptopt.budget.plan import PAIRS_A_STEP
 from promptopt.budget.reserve import HoldoutReserve
-from promptopt.decision.bounds import MOST_MISSING
-from promptopt.errors import BudgetSpent, PromptoptError
-from promptopt.records import Comparison, Draw, Example, Proposal
+from promptopt.decision.bounds import require_enough
+from promptopt.errors import BudgetSpent
+from promptopt.records import Comparison, Proposal
 from promptopt.samplers.planner import Planner
-from promptopt.searching.revisions import Reviser
-from promptopt.searching.scoring import Document, Scored, Scorer, without_texts
+from promptopt.searching.scoring import JournaledEvaluator, ScoredStep, stored, without_texts
 from promptopt.spec.variants import Variants
-from promptopt.store.journal import Journal
 
 PAIRS_BEFORE_GIVING_UP = 24
 
 
-class Trials:
-    def __init__(
-        self,
-        variants: Variants,
-        rows: Sequence[Example],
-        steps: Journal,
-        scorer: Scorer,
-        reserve: HoldoutReserve,
-        reviser: Reviser,
-    ) -> None:
-        self.variants = variants
-        self.planner = Planner(variants, [row.id for row in rows], reserve.plan.search_pairs)
+class PairLog:
+    """The search's pairs without their texts, and what went wrong in them."""
+
+    def __init__(self) -> None:
         self.pairs: list[Comparison] = []
-        self.steps_told: list[str] = []
         self._missing: Counter[str] = Counter()
         self._both_failed: Counter[str] = Counter()
-        self._journal, self._scorer, self._reserve, self._reviser = steps, scorer, reserve, reviser
-        self._pending: deque[tuple[Proposal, asyncio.Task[Scored]]] = deque()
-        self._trial_size = PAIRS_A_STEP
-        self._refused: BudgetSpent | None = None
 
-    async def run(self, closing_step: str) -> str:
-        """Run trials until a limit, or until `closing_step` is stored. Returns why they ended."""
-        try:
-            number = 0
-            while isinstance(proposal := await self._next(number, closing_step), Proposal):
-                self._launch(proposal)
-                number += 1
-                await asyncio.sleep(0)
-            await self._drain()
-            if self._refused and not self.pairs:
-                raise self._refused
-            # Ties and failed gates need no judge, so they say nothing of whether it works.
-            needed_calls = [pair for pair in self.pairs if pair.stage not in ("identical", "gate")]
-            self._require_verdicts(self._missing.total(), len(self.pairs))
-            self._require_verdicts(sum(pair.missing == "judge" for pair in needed_calls), len(needed_calls))
-            return proposal
-        finally:
-            await cancel(task for _, task in self._pending)
+    def add(self, pairs: list[Comparison]) -> None:
+        """Raises when too many have no verdict."""
+        # A missing pair's reason is its only text, and names the cause.
+        self.pairs += (pair if pair.score is None else without_texts(pair) for pair in pairs)
+        self._missing.update(pair.reason for pair in pairs if pair.score is None)
+        self._both_failed.update(pair.reason for pair in pairs if pair.fault and pair.baseline_fault)
+        if len(self.pairs) >= PAIRS_BEFORE_GIVING_UP and any(pair.score is None for pair in pairs):
+            require_enough(self.pairs)
 
-    def leader(self) -> tuple[dict[str, str], float | None]:
-        """The options in which the best candidate so far differs from the baseline, and its objective."""
-        if (leader := self.planner.leader()) is None:
-            return {}, None
-        options = zip(self.variants.dimensions.items(), leader[0], strict=True)
-        return {name: labels[choice] for (name, labels), choice in options if choice}, leader[1]
+    def close(self) -> None:
+        if self._missing.total() >= PAIRS_A_STEP:
+            require_enough(self.pairs)
 
     def notes(self) -> list[str]:
-        notes = [f"{self._missing_in_words()} They were left out."] if self._missing else []
+        notes = []
+        if self._missing:
+            cause = self._missing.most_common(1)[0][0].rstrip(".")
+            notes.append(
+                f"{self._missing.total()} of {len(self.pairs)} pairs have no verdict (mostly: {cause}). "
+                "They were left out."
+            )
         if 2 * self._both_failed.total() > len(self.pairs):
             notes.append(
                 f"Both answers failed a gate or a `must` question in {self._both_failed.total()} of "
@@ -81,112 +54,81 @@ class Trials:
             )
         return notes
 
-    def _missing_in_words(self) -> str:
-        cause = self._missing.most_common(1)[0][0].rstrip(".")
-        return f"{self._missing.total()} of {len(self.pairs)} pairs have no verdict (mostly: {cause})."
 
-    async def _next(self, number: int, closing_step: str) -> Proposal | str:
-        while self._pending and (len(self._pending) >= self.planner.lag or self._limit() or self._crowded()):
-            await self._tell_oldest()
-        stored: Any = self._journal.stored(_step(number))
-        if stored is not None:
-            while self._reviser.rounds < stored["context"]["rounds"]:
-                await self.reflect()
-            return _proposal_in(stored["context"])
-        if reason := self._reason_to_stop(number, closing_step):
-            return reason
-        settled = self.planner.settled()
-        proposal = None if settled else self.planner.propose(number)
-        if self._reviser.is_due(len(self.pairs), self._reserve.share_spent, stuck=proposal is None):
-            try:
-                await self.reflect()
-            except BudgetSpent as refusal:
-                self._refused = refusal
-            return await self._next(number, closing_step)
-        return proposal or ("more calls were unlikely to pay" if settled else "every variant had been tried")
+class JournaledTrials:
+    """A trial that is already stored is read and not run."""
 
-    def _reason_to_stop(self, number: int, closing_step: str) -> str | None:
-        most = self.variants.space.budget.trials
-        if most is not None and number >= most:
-            return "the `trials` budget was reached"
-        if limit := self._limit():
-            return f"its share of the `{limit}` budget was spent"
-        if self._refused or self._journal.stored(closing_step) is not None:
+    def __init__(
+        self,
+        variants: Variants,
+        planner: Planner,
+        evaluator: JournaledEvaluator,
+        reserve: HoldoutReserve,
+        log: PairLog,
+        closing_step: str,
+    ) -> None:
+        """No new trial begins once `closing_step` is stored: another worker has picked the finalist."""
+        self.steps: list[str] = []
+        self.refusal: BudgetSpent | None = None
+        self._variants, self._planner, self._evaluator = variants, planner, evaluator
+        self._reserve, self._log, self._closing_step = reserve, log, closing_step
+        self._pending: deque[tuple[Proposal, asyncio.Task[ScoredStep]]] = deque()
+        self._trial_size = PAIRS_A_STEP
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await cancel(task for _, task in self._pending)
+
+    @property
+    def running(self) -> int:
+        return len(self._pending)
+
+    def has_room(self) -> bool:
+        calls = self._calls_for(self._trial_size)
+        return not self._reserve.limit_for(calls) and self._reserve.has_room_for(calls)
+
+    def stored(self, number: int) -> Proposal | None:
+        step = stored(self._evaluator.journal, self._step(number), ScoredStep)
+        return step.context if step else None
+
+    def limit(self, number: int) -> str | None:
+        if limit := self._reserve.reason_to_stop(number, self._calls_for(self._trial_size)):
+            return limit
+        if self.refusal or self._evaluator.journal.stored(self._closing_step) is not None:
             return "its share of the budget was spent"
         return None
 
-    @property
-    def _pairs_in_flight(self) -> int:
-        return sum(len(proposal.draws) for proposal, _ in self._pending)
-
-    def _limit(self) -> str | None:
-        return self._reserve.limit_for(self._pairs_in_flight + self._trial_size)
-
-    def _crowded(self) -> bool:
-        return not self._reserve.has_room_for(self._pairs_in_flight + self._trial_size)
-
-    def _launch(self, proposal: Proposal) -> None:
-        self.planner.expect(proposal)
+    async def start(self, proposal: Proposal) -> None:
         self._trial_size = len(proposal.draws)
-        self._reserve.keep_back(self._pairs_in_flight + len(proposal.draws))
-        scoring = self._scorer.score(
-            _step(proposal.number),
-            self.variants.candidate(proposal.choices),
-            proposal.draws,
-            context={**asdict(proposal), "rounds": self._reviser.rounds},
+        self._reserve.keep_back(self._calls_for(self._trial_size))
+        candidate = self._variants.candidate(proposal.choices)
+        scoring = self._evaluator.score(
+            self._step(proposal.number), candidate, proposal.draws, trial=proposal
         )
         self._pending.append((proposal, asyncio.create_task(scoring)))
+        await asyncio.sleep(0)
 
-    async def _drain(self) -> None:
-        while self._pending:
-            await self._tell_oldest()
-
-    async def _tell_oldest(self) -> None:
+    async def finish_oldest(self) -> tuple[Proposal, list[Comparison]] | None:
+        proposal, scoring = self._pending.popleft()
         try:
-            scored = await self._pending[0][1]
+            scored = await scoring
         except BudgetSpent as refusal:
-            self._refused = refusal
-            self._pending.popleft()
-            return
-        self._pending.popleft()
-        # Another worker may have had the writer's next round before it took this trial.
-        while self._reviser.rounds < scored.context["rounds"]:
-            await self._grow()
-        pairs = list(map(without_texts, scored.comparisons))
-        self.planner.tell(_proposal_in(scored.context), pairs)
-        self.pairs += pairs
-        self.steps_told.append(scored.step)
+            self.refusal = refusal
+            return None
+        self.steps.append(self._step(proposal.number))
         self._reserve.charge(scored.charges)
-        plan = self._reserve.plan.holdout
-        self._reserve.holdout_calls = plan.calls_for(self.variants.space, self.planner.outlook())
-        self._reserve.keep_back(self._pairs_in_flight)
-        self._reviser.notice(scored.comparisons)
-        self._missing.update(pair.reason for pair in scored.comparisons if pair.score is None)
-        self._both_failed.update(
-            pair.reason for pair in scored.comparisons if pair.stage in ("gate", "must") and pair.score == 0.5
-        )
-        if len(self.pairs) >= PAIRS_BEFORE_GIVING_UP:
-            self._require_verdicts(self._missing.total(), len(self.pairs))
+        self._reserve.expect(self._planner.outlook())
+        self._reserve.keep_back(self._calls_for(0))
+        self._log.add(scored.pairs)
+        return scored.context or proposal, scored.pairs
 
-    def _require_verdicts(self, missing: int, pairs: int) -> None:
-        if missing >= PAIRS_A_STEP and missing > MOST_MISSING * pairs:
-            raise PromptoptError(f"{self._missing_in_words()} That is too many to go on.")
+    def _calls_for(self, more_pairs: int) -> int:
+        """With the trials that are running."""
+        pairs = more_pairs + sum(len(proposal.draws) for proposal, _ in self._pending)
+        return pairs * self._reserve.plan.pair_calls
 
-    async def reflect(self) -> None:
-        wanted = self._reviser.rounds + 1
-        await self._drain()
-        if self._reviser.rounds < wanted:
-            await self._grow()
-
-    async def _grow(self) -> None:
-        leader = self.planner.leader()
-        self.variants = await self._reviser.reflect(self.variants, leader[0] if leader else None)
-        self.planner.grow(self.variants)
-
-
-def _step(number: int) -> str:
-    return f"trial-{number}"
-
-
-def _proposal_in(context: Document) -> Proposal:
-    return Proposal(context["number"], tuple(context["choices"]), tuple(Draw(*d) for d in context["draws"]))
+    def _step(self, number: int) -> str:
+        # Format 1 numbered a writer's trials in the same way, over slots that no longer exist.
+        return f"options-{number}" if self._variants.space.writer else f"trial-{number}"

@@ -129,15 +129,10 @@ def _step(design: Design, pairs: Pairs, earlier: Pooled | None) -> Pooled:
 
 
 def _leads(earlier: Pooled, design: Design, pairs: Pairs) -> Floats:
-    """What the earlier fit expects of each pair. It takes an option that is new to it for the baseline's."""
+    """What the earlier fit expects of each pair."""
     quality = earlier.quality
-    known = np.where(design.choices < earlier.design.sizes, design.choices, 0)
     row_effects = np.append(quality.row_effects, 0)[np.minimum(pairs.row, len(quality.row_effects))]
-    leads = (
-        quality.mean(earlier.design.one_hot(known))[design.candidate]
-        + row_effects
-        + quality.slope * pairs.length
-    )
+    leads = quality.mean(design.options)[design.candidate] + row_effects + quality.slope * pairs.length
     return leads.clip(-FURTHEST_LEAD, FURTHEST_LEAD)
 
 

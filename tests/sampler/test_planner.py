@@ -10,6 +10,7 @@ from promptopt.samplers.planner import Planner
 from promptopt.spec.space import Space
 from promptopt.spec.variants import Variants
 from tests.simulation.pairs import judged_pairs
+from tests.simulation.trials import SimulatedTrials
 from tests.simulation.world import Option, World
 
 SAMPLERS = ["pooled", "tpe", "random", "qmc", "nsgaii"]
@@ -17,38 +18,18 @@ SAME, GOOD, BAD = Option(), Option(0.45), Option(-0.45)
 CLEAR = World([[SAME, BAD, GOOD], [SAME, GOOD, BAD], [SAME, BAD, BAD]], judge_accuracy=0.85)
 
 
-class Search:
-    """The loop that a run drives."""
-
+class Search(SimulatedTrials):
     def __init__(self, world, pairs=400, *, variants=None, judge=judged_pairs, stored=(), **changes):
-        self.world, self.judge, self.stored = world, judge, stored
         variants = variants or variants_of(world, **{"stop_early": False, **changes})
-        self.planner = Planner(variants, [str(row) for row in range(world.row_count)], pairs)
-        self.proposals, self.told = [], 0
-
-    @property
-    def pairs(self):
-        return sum(len(proposal.draws) for proposal in self.proposals)
-
-    def tell(self, pending):
-        while len(self.proposals) - self.told > pending:
-            proposal = self.proposals[self.told]
-            self.planner.tell(proposal, self.judge(self.world, proposal.choices, proposal.draws))
-            self.told += 1
+        planner = Planner(variants, [str(row) for row in range(world.row_count)], pairs)
+        super().__init__(planner, lambda proposal: judge(world, proposal.choices, proposal.draws), stored)
 
     def run(self, pairs, each=lambda planner: None):
-        while self.pairs < pairs:
-            self.tell(self.planner.lag - 1)
-            number = len(self.proposals)
-            if self.planner.settled():
-                break
-            proposal = self.stored[number] if number < len(self.stored) else self.planner.propose(number)
-            if proposal is None:
-                break
-            self.planner.expect(proposal)
-            self.proposals.append(proposal)
+        def is_spent():
             each(self.planner)
-        self.tell(0)
+            return self.pairs >= pairs
+
+        super().run(is_spent)
         return self
 
 
@@ -130,30 +111,11 @@ def test_a_huge_space_is_never_listed_and_every_option_is_tried_early():
     assert all(len(set(slot)) == 8 for slot in zip(*(p.choices for p in search.proposals), strict=True))
 
 
-@pytest.mark.parametrize("sampler", SAMPLERS)
-def test_new_options_join_without_losing_evidence_or_the_seed(sampler):
-    before = replace(CLEAR, slots=[[SAME, GOOD], [SAME, SAME], [SAME, BAD]])
-    after = replace(CLEAR, slots=[[SAME, GOOD], [SAME, SAME, Option(0.7)], [SAME, BAD]])
-
-    def grown(stored):
-        search = Search(before, sampler=sampler, stored=stored).run(300)
-        if not stored:
-            search.planner.propose(len(search.proposals))
-        known = search.planner.effects()[0]
-        search.world = after
-        search.planner.grow(variants_of(after, sampler=sampler, stop_early=False))
-        assert search.planner.effects()[0].effect == pytest.approx(known.effect, abs=0.02)
-        return search.run(700)
-
-    search = grown(())
-    assert search.planner.finalist() == (1, 2, 0)
-    assert grown(search.proposals[:-3]).proposals == search.proposals
-
-
 def test_missing_pairs_are_no_evidence():
     search = Search(CLEAR, judge=changed(score=lambda *_: None, stage=lambda *_: "missing")).run(100)
     planner = search.planner
-    assert (planner.trials(), planner.finalist(), planner.leader(), planner.overturned()) == ([], *[None] * 3)
+    assert (planner.trials(), planner.finalist(), planner.overturned()) == ([], None, None)
+    assert planner.leader() == ({}, None)
 
 
 def test_answers_that_all_tie_and_cost_nothing_end_the_search_with_the_baseline():
@@ -244,12 +206,10 @@ def test_with_nothing_to_find_the_baseline_is_kept_more_often_than_not_and_littl
     assert fmean(map(true_gain, worlds, finalists)) > -1
 
 
-def test_a_clear_winner_ends_the_search_early_and_new_options_reopen_it():
+def test_a_clear_winner_ends_the_search_early():
     search = Search(CLEAR, 5000, stop_early=True).run(5000)
     assert search.pairs < 1000
-    assert search.planner.settled()
-    search.planner.grow(variants_of(replace(CLEAR, slots=[[*slot, SAME] for slot in CLEAR.slots])))
-    assert not search.planner.settled()
+    assert search.planner.reason_to_stop()
 
 
 def test_the_goal_cheaper_takes_the_cheapest_that_keeps_its_quality():
