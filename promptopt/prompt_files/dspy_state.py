@@ -31,6 +31,11 @@ def predictor_instructions(messages: Sequence[Message]) -> dict[str, str]:
     return {name: inspect.cleandoc(inspect.cleandoc(text)) for name, text in texts.items()}
 
 
+def is_program(result: Result) -> bool:
+    """Whether `Optimizer` made this run."""
+    return bool(predictor_instructions(result.baseline.messages))
+
+
 def dspy_state(result: Result, existing: State | None) -> State:
     """The state to save: `existing`, the content of the file so far, with only the prompt changed."""
     winner = result.winner or result.baseline

@@ -123,7 +123,7 @@ def _refuse_unused(kind: str, **options: object) -> None:
 
 def _is_for_dspy(result: Result, file: ConfigFile) -> bool:
     is_state = value_at(file.document, ("metadata", "dependency_versions")) is not None
-    return is_state or bool(dspy_state.predictor_instructions(result.baseline.messages))
+    return is_state or dspy_state.is_program(result)
 
 
 def _export_state(result: Result, file: ConfigFile, notes: list[str]) -> Exported:
@@ -135,7 +135,7 @@ def _export_state(result: Result, file: ConfigFile, notes: list[str]) -> Exporte
         raise InputError(f"{file.path}: {error}") from None
     file.update((), state)
     file.save()
-    is_program = dspy_state.predictor_instructions(result.baseline.messages)
+    is_program = dspy_state.is_program(result)
     return Exported(str(file.path), file.diff(), notes if is_program else [*notes, USE_ADAPTER])
 
 
