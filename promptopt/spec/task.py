@@ -38,6 +38,8 @@ class Task:
     metric_function: Callable[..., Any] | None = None
     code: str | None = None
     """A fingerprint of the code that the space names."""
+    inputs: tuple[str, ...] = ()
+    """The columns that the target reads, for one that takes them apart from its prompts."""
 
     @cached_property
     def by_id(self) -> dict[str, Example]:
@@ -45,7 +47,7 @@ class Task:
 
     @cached_property
     def columns(self) -> list[str]:
-        return input_columns(self.space)
+        return list(self.inputs) or input_columns(self.space)
 
     @cached_property
     def instructions(self) -> str:
