@@ -2,11 +2,9 @@
 
 import argparse
 import contextlib
-import signal
 import sys
 import threading
 import webbrowser
-from collections.abc import Iterator
 
 from promptopt.serving import Page
 from promptopt.text import plain
@@ -15,16 +13,6 @@ from promptopt.text import plain
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--port", type=int, help="The port on 127.0.0.1. By default, any free one.")
     parser.add_argument("--no-browser", action="store_true", help="Only print the link.")
-
-
-@contextlib.contextmanager
-def stopping_on_terminate() -> Iterator[None]:
-    """Treat `kill` as Ctrl-C, so that it leaves no server behind."""
-    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGTERM, before)
 
 
 def show(page: Page, title: str, args: argparse.Namespace) -> int:

@@ -4,6 +4,7 @@ import argparse
 import sys
 
 from promptopt.cli import pages
+from promptopt.cli.signals import stopping_on_signals
 from promptopt.reviewing.api import review
 
 
@@ -18,7 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    with pages.stopping_on_terminate():
+    with stopping_on_signals():
         page = review(args.source, port=args.port, on_progress=_show_progress)
         return pages.show(page, "Label pairs at", args)
 

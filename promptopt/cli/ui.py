@@ -4,6 +4,7 @@ import argparse
 import sys
 
 from promptopt.cli import pages
+from promptopt.cli.signals import stopping_on_signals
 from promptopt.tracking.ui import ui
 
 
@@ -13,6 +14,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    with pages.stopping_on_terminate():
+    with stopping_on_signals():
         print("Opening MLflow…", file=sys.stderr)
         return pages.show(ui(args.folder, port=args.port), "Leaderboard", args)

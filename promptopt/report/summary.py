@@ -7,10 +7,10 @@ from promptopt.results import Result
 from promptopt.spec.space import Space
 
 HEADLINES = {
-    "confirmed": "Confirmed",
-    "needs_review": "Needs review",
-    "inconclusive": "Inconclusive",
-    "keep_baseline": "Keep the baseline",
+    "confirmed": "Confirmed: ship it",
+    "needs_review": "Needs review: do not ship yet",
+    "inconclusive": "Inconclusive: do not ship yet",
+    "keep_baseline": "Keep the baseline: do not ship",
 }
 
 

@@ -8,7 +8,7 @@ from promptopt.loading import DataLike, SpaceLike, load_task
 from promptopt.models.request import Transport
 from promptopt.reviewing.first_anchors import Progress, pairs_to_label
 from promptopt.reviewing.server import serve
-from promptopt.reviewing.sessions import ReviewSession, RunSitting
+from promptopt.reviewing.sessions import ReviewSession, RunReview
 from promptopt.serving import Page, claim_port
 from promptopt.store.folder import LATEST, RunFolder
 from promptopt.targets.function import TargetLike
@@ -32,18 +32,20 @@ async def review_async(
     """
     claim_port(port)
     session: ReviewSession
+    notes: list[str] = []
     if source is None or (isinstance(source, str | Path) and not _is_space_file(Path(source))):
         if source is None and not Path("runs", LATEST).is_file():
             raise InputError(
                 "No search has finished in this folder. To make a space's first anchors, name its file: "
                 "`promptopt review SPACE`."
             )
-        session = RunSitting(RunFolder.find(source))
+        session = RunReview(RunFolder.find(source))
     else:
         task = load_task(source, data)
-        session = ReviewSession(task.space, await pairs_to_label(task, target, transport, on_progress))
+        pairs, notes = await pairs_to_label(task, target, transport, on_progress)
+        session = ReviewSession.for_anchors(task.space, pairs)
     served = serve(session, claim_port(port))
-    page = Page(served.url, is_up=served.is_up)
+    page = Page(served.url, notes, is_up=served.is_up)
     page.cleanup.callback(_conclude, session, page.notes)
     page.cleanup.enter_context(served)
     return page
@@ -60,7 +62,7 @@ def _is_space_file(path: Path) -> bool:
 
 def _conclude(session: ReviewSession, notes: list[str]) -> None:
     notes.append(session.closing_words())
-    if isinstance(session, RunSitting) and session.changed_result:
+    if isinstance(session, RunReview) and session.changed_result:
         folder = session.folder
-        with Tracker(folder, folder.run_id, folder.space()) as tracker:
-            notes += filter(None, [tracker.finish(folder.result())])
+        with Tracker(folder, folder.run_id, session.space) as tracker:
+            notes += filter(None, [tracker.finish(session.result)])

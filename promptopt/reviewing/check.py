@@ -61,19 +61,6 @@ class Check:
             return "undecided"
         return "better" if found > 0 else "not_better"
 
-    def progress(self, scores: Scores) -> float:
-        """The share of the evidence needed, whichever way it points."""
-        return min(max(sequential.evidence(self._tested(scores), self._even) / sequential.DECISIVE, 0), 1)
-
-    def labels_needed(self, scores: Scores) -> int | None:
-        """How many more would decide, if all went one way. None when too few pairs are left."""
-        wins, losses = dict(scores), dict(scores)
-        for pair_id in (pair_id for pair_id in self.shown if pair_id not in scores):
-            wins[pair_id], losses[pair_id] = 1.0, 0.0
-            if {self.outcome(wins), self.outcome(losses)} != {"undecided"}:
-                return len(wins) - len(scores)
-        return None
-
     def _tested(self, scores: Scores) -> list[float]:
         known = takewhile(lambda pair: pair.is_identical or pair.blind.id in scores, self._order)
         return [scores.get(pair.blind.id, 0.5) for pair in known]

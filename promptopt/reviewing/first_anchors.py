@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import cycle, islice
 
 from promptopt.bridge import together
+from promptopt.data.anchors import labels_file
 from promptopt.data.split import split
 from promptopt.decision.holdout_plan import plan_holdout
 from promptopt.errors import BudgetSpent, CallFailed, InputError, PromptoptError
@@ -13,7 +14,7 @@ from promptopt.evaluator import Evaluator, open_evaluator
 from promptopt.loading import load_task
 from promptopt.models.request import Transport
 from promptopt.records import Anchor, Candidate, Example, digest
-from promptopt.reviewing.labels import blind_pair
+from promptopt.reviewing.labels import ID_PREFIX, blind_pair, labelled_in
 from promptopt.scorers.chain import calls_per_pair
 from promptopt.spec.task import Task
 from promptopt.spec.variants import Variants
@@ -29,8 +30,16 @@ Progress = Callable[[int, int], None]
 
 async def pairs_to_label(
     task: Task, target: TargetLike | None, transport: Transport | None, on_progress: Progress | None
-) -> list[Anchor]:
-    """The baseline's answer beside a random candidate's. Asked again, the cache gives the same pairs."""
+) -> tuple[list[Anchor], list[str]]:
+    """The baseline's answer beside a random candidate's, and a note if there are fewer than wanted.
+
+    Pairs that have a label come first. Asked again, the cache gives the same others.
+    """
+    if task.space.judge is None:
+        raise InputError(
+            f"{task.path or task.space.name} has no `judge`, so it needs no anchors. To check a search's "
+            "finalist yourself, name its run: `promptopt review runs/NAME`."
+        )
     rows = _never_held_out(task)
     async with open_evaluator(load_task(task, target=target), transport=transport) as evaluator:
         variants = await _variants(evaluator, rows)
@@ -40,16 +49,16 @@ async def pairs_to_label(
                 "so there is no pair to label. Add `slots`, a `writer`, or a `target.temperature` above 0."
             )
         tries = islice(_tries(variants, rows), MOST_TRIES)
-        made: dict[str, Anchor] = {}
+        made, failed = _labelled(task, rows), 0
         failure: PromptoptError | None = None
         while not isinstance(failure, BudgetSpent) and (
-            wave := list(islice(tries, min(AT_ONCE, WANTED - len(made))))
+            wave := list(islice(tries, min(AT_ONCE, max(0, WANTED - len(made)))))
         ):
             if on_progress:
                 on_progress(len(made), WANTED)
             for pair in await together(_pair(evaluator, variants.baseline, *one) for one in wave):
                 if isinstance(pair, PromptoptError):
-                    failure = pair
+                    failure, failed = pair, failed + 1
                 elif pair.answer_a.strip() != pair.answer_b.strip():
                     made[pair.id] = pair
     if not made:
@@ -57,7 +66,16 @@ async def pairs_to_label(
             f"{task.path or task.space.name}: every prompt gave the baseline's answers, so there is nothing "
             "to label. Add options that change them."
         )
-    return list(made.values())
+    cause = f"{failed} tries failed. {failure}" if failure else "the other tries gave identical answers."
+    short = f"Only {len(made)} of {WANTED} pairs could be made: {cause}"
+    return list(made.values()), [short] if len(made) < WANTED else []
+
+
+def _labelled(task: Task, rows: Sequence[Example]) -> dict[str, Anchor]:
+    """From earlier sessions, whose pairs were others if other calls failed."""
+    usable = {digest(dict(row.values)) for row in rows}
+    earlier = labelled_in(labels_file(task.space)).values()
+    return {one.id: one for one in earlier if one.id.startswith(ID_PREFIX) and digest(one.row) in usable}
 
 
 def _never_held_out(task: Task) -> list[Example]:
@@ -94,6 +112,8 @@ async def _pair(
         answers = await together((evaluator.answer(baseline, row), evaluator.answer(candidate, row, sample)))
     except (CallFailed, BudgetSpent) as failure:
         return failure
+    if refusal := answers[0].refusal or answers[1].refusal:
+        return CallFailed(f"The target gave no answer: {refusal}")
     return blind_pair(
-        row.id, evaluator.task.shown_input(row.values), row.values, *(one.text for one in answers)
+        row.id, evaluator.task.shown_input(row.values), row.values, *(one.shown for one in answers)
     )

@@ -3,17 +3,21 @@
 import secrets
 import threading
 from collections.abc import Callable
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from http import HTTPStatus
 from typing import Any, get_args
 
 from flask import Flask, Response, abort, request
+from markupsafe import escape
 from werkzeug.serving import WSGIRequestHandler, make_server
 
 from promptopt.errors import PromptoptError
-from promptopt.records import Side
+from promptopt.records import Anchor, Side
+from promptopt.report.reading import turns
+from promptopt.reviewing.markup import as_html
 from promptopt.reviewing.sessions import ReviewSession
 from promptopt.serving import LOOPBACK, Page
+from promptopt.spec.task import Task
 from promptopt.spec.template import fill
 
 HEADERS = {
@@ -22,6 +26,7 @@ HEADERS = {
     "Referrer-Policy": "same-origin",
     "Cache-Control": "no-store",
 }
+STALE = "That was not saved: another tab had gone further. The page now shows where the labels stand."
 
 
 class QuietHandler(WSGIRequestHandler):
@@ -46,11 +51,11 @@ def _app(session: ReviewSession, root: str, busy: threading.Lock) -> Flask:
     app = Flask(__name__, static_url_path=root)
     app.config.update(TRUSTED_HOSTS=[LOOPBACK, "localhost"], MAX_CONTENT_LENGTH=1024)
 
-    def after(change: Callable[[], None]) -> dict[str, Any]:
+    def after(change: Callable[[], bool]) -> dict[str, Any]:
         with busy:
             session.labels.reload()
-            change()
-            return _state(session)
+            notice = {} if change() else {"notice": STALE}
+            return _state(session) | notice
 
     @app.before_request
     def refuse_other_origins() -> None:
@@ -73,7 +78,7 @@ def _app(session: ReviewSession, root: str, busy: threading.Lock) -> Flask:
 
     @app.get(f"{root}/state")
     def state() -> dict[str, Any]:
-        return after(lambda: None)
+        return after(lambda: True)
 
     @app.post(f"{root}/label")
     def label() -> dict[str, Any]:
@@ -92,30 +97,57 @@ def _app(session: ReviewSession, root: str, busy: threading.Lock) -> Flask:
     return app
 
 
-def _label(session: ReviewSession, pair_id: str, side: Side) -> None:
-    """A second tab may show a pair that has had its label. It is then only sent the present one."""
+def _label(session: ReviewSession, pair_id: str, side: Side) -> bool:
     pair = session.labels.next_pair
-    if pair and pair.id == pair_id and not session.update().done:
-        session.labels.add(pair, side)
+    if pair is None or pair.id != pair_id or session.status().done:
+        return False
+    session.add(replace(pair, labels=(side,)))
+    return True
 
 
-def _undo(session: ReviewSession, pair_id: str) -> None:
-    if pair_id == session.labels.last_id:
-        session.labels.remove(pair_id)
+def _undo(session: ReviewSession, pair_id: str) -> bool:
+    session.status()
+    if pair_id != session.labels.last_id:
+        return False
+    session.remove(pair_id)
+    return True
 
 
 def _state(session: ReviewSession) -> dict[str, Any]:
-    status, labels, judge = session.update(), session.labels, session.space.required_judge
-    state = {
+    status, labels = session.status(), session.labels
+    pair = None if status.done else labels.next_pair
+    return {
         **asdict(status),
         "name": session.space.name,
         "labels": len(labels.sides),
         "last": labels.last_id,
+        "pair": _shown(session, pair) if pair else None,
     }
-    if status.done or (pair := labels.next_pair) is None:
-        return state | {"pair": None}
-    row = pair.row or {}
-    shown = {"id": pair.id, "input": pair.input, "a": pair.answer_a, "b": pair.answer_b}
-    shown["reference"] = fill(judge.reference or "", row)
-    shown["rubric"] = "\n".join(fill(line, row) for line in (*judge.rubric, *judge.must))
-    return state | {"pair": shown}
+
+
+def _shown(session: ReviewSession, pair: Anchor) -> dict[str, Any]:
+    """The page takes what is under `html` as markup, and all else as text."""
+    space, row = session.space, pair.row or {}
+    judge, metric = space.judge, space.metric
+    reference = (judge and judge.reference) or (metric and metric.expected) or ""
+    context_a, context_b = session.contexts(pair)
+    chat = (
+        (f'<p class="label">{escape(speaker)}</p>' if speaker else "") + as_html(text)
+        for speaker, text in turns(pair.input, row)
+    )
+    return {
+        "id": pair.id,
+        "input": pair.input,
+        "a": pair.answer_a,
+        "b": pair.answer_b,
+        "context_a": context_a,
+        "context_b": context_b,
+        "reference": fill(reference, row),
+        "rubric": "\n".join(fill(line, row) for line in (*judge.rubric, *judge.must)) if judge else "",
+        "task": Task(space, ()).instructions,
+        "html": {
+            "input": "".join(f'<div class="turn">{turn}</div>' for turn in chat),
+            "a": as_html(pair.answer_a),
+            "b": as_html(pair.answer_b),
+        },
+    }

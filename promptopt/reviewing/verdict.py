@@ -2,10 +2,9 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from itertools import islice
 
 from promptopt.results import Decision, Result, Review
-from promptopt.reviewing.check import LEAST_LABELS, Check, Scores
+from promptopt.reviewing.check import Check, Scores
 
 NOTICEABLY_LONGER = 1.25
 SETTLED: dict[tuple[Decision, str], Decision] = {
@@ -24,11 +23,10 @@ def reviewed(result: Result, check: Check, scores: Scores) -> Result:
         return result.model_copy(update={"decision": decision, "reason": reason, "review": None})
     outcome = check.outcome(scores)
     if outcome == "undecided" and len(scores) < len(check.shown):
-        # A tally after every label would give away who wrote each answer.
-        revealed = dict(islice(scores.items(), len(scores) - len(scores) % LEAST_LABELS))
+        # While labelling can go on, any tally would give away who wrote which answer.
+        summary = "A person has begun to label pairs blind, and the labels do not decide yet."
     else:
-        revealed = dict(scores)
-    summary = _summary(check, revealed, outcome, result.goal)
+        summary = _summary(check, scores, outcome, result.goal)
     review = Review(labels=len(scores), outcome=outcome, decision_before=decision, summary=summary)
     return under_review(result.model_copy(update={"decision": decision, "reason": reason}), review)
 

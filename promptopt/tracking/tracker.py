@@ -22,7 +22,7 @@ class Tracker:
         self._job = Job(
             action="open", name=space.name, params=_params(space), folder=folder.path, run_id=run_id
         )
-        self._marker = folder.path / BEHIND
+        self._folder = folder
         self._process: WriterProcess | None = None
         self._searching = False
         self._reply = Reply()
@@ -65,11 +65,10 @@ class Tracker:
     def finish(self, result: Result) -> str | None:
         """Wait until MLflow holds the whole run. Returns a note if it does not."""
         self._searching = False
-        with contextlib.suppress(OSError):
-            self._marker.touch()
+        mark_behind(self._folder)
         note = self._ask(self._next(action="finish", result=result.model_dump_json()))
         if note is None:
-            self._marker.unlink(missing_ok=True)
+            (self._folder.path / BEHIND).unlink(missing_ok=True)
         return note
 
     def _next(self, **fields: Any) -> Job:
@@ -81,6 +80,11 @@ class Tracker:
         if self._reply.error is None:
             return None
         return f"MLflow is behind: {self.cause}. The run is safe, and `promptopt ui` catches up."
+
+
+def mark_behind(folder: RunFolder) -> None:
+    with contextlib.suppress(OSError):
+        (folder.path / BEHIND).touch()
 
 
 def log_audit(space: Space, audit: dict[str, Any]) -> str | None:

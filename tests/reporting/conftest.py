@@ -8,12 +8,14 @@ from pathlib import Path
 
 import pytest
 
+import promptopt
 from promptopt.records import Comparison
 from promptopt.results import Holdout, OptionEffect, Prompt, Result, Spend, Trial
 from promptopt.spec.space import Space
 from promptopt.store.folder import RunFolder, StoredPair
 from promptopt.store.layout import runs_folder
 from promptopt.tracking import mlflow_module
+from tests.reporting.labelling import Person
 
 SPACE = {
     "name": "support",
@@ -143,3 +145,17 @@ def launch():
             return process, next(line for line in process.stdout if "http://" in line).split()[-1]
 
         yield start
+
+
+@pytest.fixture
+def sit(monkeypatch):
+    with ExitStack() as stack:
+
+        def start(*source, **options):
+            person = Person(stack.enter_context(promptopt.review(*source, **options)))
+            stack.callback(person.web.close)
+            return person
+
+        yield start
+        # Closing updates MLflow, which is slow to start and has a test of its own.
+        monkeypatch.setattr("sys.executable", "absent")

@@ -1,8 +1,8 @@
 import json
+import shutil
 import signal
 import threading
 from collections import Counter
-from contextlib import ExitStack
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -14,6 +14,8 @@ from playwright.sync_api import expect
 import promptopt
 from promptopt.data.anchors import read_anchors
 from promptopt.loading import load_task
+from promptopt.models.request import Reply
+from tests.reporting.labelling import baseline, finalist
 from tests.simulation.project import write_project
 from tests.simulation.world import Option, World
 
@@ -21,54 +23,18 @@ LABELS = Path("anchors/support.labels.jsonl")
 SCRIPT = "<script>document.title = 'ran'</script><img src=x onerror=\"document.title = 'ran'\">"
 
 
-def finalist(pair):
-    return "a" if pair["a"].startswith("Finalist") else "b"
-
-
-def baseline(pair):
-    return "b" if pair["a"].startswith("Finalist") else "a"
-
-
-class Person:
-    def __init__(self, page):
-        self.page = page
-        self.web = httpx.Client(base_url=page.url, trust_env=False, verify=False)
-        self.state = self.web.get("state").json()
-        self.seen = []
-
-    def label(self, choose, most=1000):
-        while (pair := self.state["pair"]) and len(self.seen) < most:
-            self.seen.append(pair)
-            self.state = self.web.post("label", json={"id": pair["id"], "side": choose(pair)}).json()
-
-    def undo(self):
-        self.state = self.web.post("undo", json={"id": self.state["last"]}).json()
-
-
-@pytest.fixture
-def sit(monkeypatch):
-    with ExitStack() as stack:
-
-        def start(*source, **options):
-            person = Person(stack.enter_context(promptopt.review(*source, **options)))
-            stack.callback(person.web.close)
-            return person
-
-        yield start
-        # Closing updates MLflow, which is slow to start and has a test of its own below.
-        monkeypatch.setattr("sys.executable", "absent")
-
-
 def test_labels_by_keyboard_outlast_a_reload_and_change_the_decision(made, store, launch, browser_page):
     pairs = [made.pair(row, 1.0, f"Finalist {row} {SCRIPT}") for row in range(30)]
     folder = made.make_run(decision="needs_review", pairs=pairs)
     process, link = launch("review")
     page = browser_page
+    page.clock.install()
     page.goto(link)
     count = page.locator("#count")
 
     def press(key, labels):
         page.keyboard.press(key)
+        page.clock.run_for(500)
         expect(count).to_have_text(str(labels), timeout=60_000)
 
     def prefer_finalist(labels):
@@ -83,19 +49,19 @@ def test_labels_by_keyboard_outlast_a_reload_and_change_the_decision(made, store
     page.reload()
     expect(count).to_have_text("5")
     assert page.inner_text("#pair") == sixth
-    expect(page.locator("#distance")).to_contain_text("at least 5 more")
+    expect(page.locator("#distance")).to_contain_text("25 more at most")
     expect(page.locator("#reveal")).to_be_hidden()
     for labels in range(6, 11):
         assert folder.result().decision == "needs_review"
         prefer_finalist(labels)
 
-    expect(page.locator("#decision")).to_have_text("The decision is now: confirmed. It was: needs review.")
+    expect(page.locator("#decision")).to_have_text("The decision has changed. Confirmed: ship it.")
     assert page.title() == "Blind review"
     assert folder.result().decision == "confirmed"
     assert (folder.path / "report.md").read_text().startswith("## Confirmed")
     assert [anchor.source for anchor in read_anchors(LABELS)] == ["human"] * 10
-    process.send_signal(signal.SIGINT)
-    assert "The decision is now: confirmed" in process.stdout.read()
+    process.send_signal(signal.SIGHUP)
+    assert "The decision has changed. Confirmed" in process.stdout.read()
     assert store.search_runs(
         [store.get_experiment_by_name("support").experiment_id], "tags.decision = 'confirmed'"
     )
@@ -141,7 +107,6 @@ def test_the_browser_learns_nothing_of_who_wrote_which_answer(made, sit):
     made.make_run("swapped", pairs=[made.pair(row, 0.0, *both[::-1]) for row, both in enumerate(texts)])
     states = []
     for name in ("one", "swapped"):
-        LABELS.unlink(missing_ok=True)
         person = sit(name)
         person.label(finalist, 9)
         states.append((person.seen, person.state))
@@ -177,10 +142,10 @@ def test_a_finalist_that_is_only_longer_settles_nothing(made, sit):
     folder = made.make_run(decision="needs_review", pairs=pairs)
     person = sit()
     person.label(lambda _: "tie", 13)
-    assert "only longer" in person.state["finding"]
-    assert "of 10 pairs" in person.state["finding"]
+    assert "longer" not in json.dumps([person.state, folder.result().review.summary])
     person.label(lambda _: "tie")
-    assert (len(person.seen), person.state["decision"]) == (25, "The decision stands: needs review.")
+    assert (len(person.seen), folder.result().decision) == (25, "needs_review")
+    assert "only longer" in person.state["finding"]
     assert "only longer" in (folder.path / "report.html").read_text()
 
 
@@ -274,8 +239,41 @@ def test_labels_on_held_out_pairs_do_not_steer_a_later_search(sit):
     search(space, "runs/first")
     later = []
     for name, choose in (("honest", better), ("contrary", lambda pair: "ab".replace(better(pair), ""))):
-        Path("anchors/simulated.labels.jsonl").unlink(missing_ok=True)
-        sit("runs/first").label(choose, 10)
+        sit(shutil.copytree("runs/first", f"runs/copy-{name}")).label(choose, 10)
         later.append(search(space, f"runs/{name}"))
     assert later[0].audit["anchors"]["agreement"] != later[1].audit["anchors"]["agreement"]
     assert later[0].trials == later[1].trials
+
+
+def test_pairs_that_could_not_be_made_are_said_and_earlier_labels_still_count(sit):
+    space = write_project(WORLD, None, budget={"calls": 900})
+
+    async def mostly_failing(request):
+        if request.messages[-1]["content"][-2] != "7":
+            return Reply("", 9, 0, refusal="a content filter")
+        return await WORLD.transport(request)
+
+    first = sit(space, transport=mostly_failing)
+    first.label(better)
+    count = len(first.seen)
+    assert 0 < count < 50
+    assert first.page.notes[0].startswith(f"Only {count} of 50 pairs")
+    assert "a content filter" in first.page.notes[0]
+    later = sit(write_project(WORLD, "http://127.0.0.1:1", seed=1), transport=WORLD.transport)
+    assert (later.state["labels"], later.state["distance"], later.page.notes) == (
+        count,
+        f"{50 - count} to go.",
+        [],
+    )
+
+
+def test_with_no_judge_a_run_can_be_checked_and_a_space_needs_no_anchors(made, sit):
+    scored = {"judge": None, "metric": {"kind": "exact", "expected": "{{question}}"}}
+    folder = made.make_run(space=scored, audit=None)
+    person = sit()
+    assert person.state["pair"]["reference"].startswith("Question")
+    person.label(baseline)
+    assert folder.result().decision == "keep_baseline"
+    assert not LABELS.exists()
+    with pytest.raises(promptopt.InputError, match="needs no anchors"):
+        sit(WORLD.space(**scored), data=WORLD.rows())

@@ -1,43 +1,71 @@
-// Text reaches the page only through textContent, so no answer is ever read as HTML.
+// A second press within this time is a slip of the finger, and would label a pair that nobody has read.
+const DOUBLE_PRESS_MS = 500;
+const UNREACHABLE = "That was not saved. Run promptopt review again and open its new link.";
+
 const part = (id) => document.getElementById(id);
 const sideButtons = document.querySelectorAll("[data-side]");
 let state = { pair: null, last: null };
 let waiting = false;
+let raw = false;
+
+function showPair() {
+  for (const name of ["task", "rubric", "reference", "context_a", "context_b"]) {
+    part(name).textContent = state.pair?.[name] ?? "";
+  }
+  for (const name of ["input", "a", "b"]) {
+    // The server makes this markup, and has escaped all of the model's own.
+    if (state.pair && !raw) part(name).innerHTML = state.pair.html[name];
+    else part(name).textContent = state.pair?.[name] ?? "";
+  }
+  part("pair").hidden = !state.pair;
+  part("pair").classList.toggle("raw", raw);
+  part("raw").setAttribute("aria-pressed", raw);
+  // In a chat, the turn to be answered is the last.
+  const isChat = part("input").querySelector(".label");
+  part("input").scrollTop = isChat ? part("input").scrollHeight : 0;
+}
 
 function show() {
   for (const name of ["name", "distance", "finding", "decision"]) part(name).textContent = state[name];
-  for (const name of ["input", "reference", "a", "b", "rubric"]) part(name).textContent = state.pair?.[name] ?? "";
   part("count").textContent = state.labels;
   part("progress").value = state.progress;
-  part("reveal").hidden = !state.finding;
-  part("saved").hidden = !state.done;
-  part("pair").hidden = !state.pair;
-  part("with-reference").hidden = !state.pair?.reference;
-  part("undo").disabled = !state.last;
-  for (const button of sideButtons) button.disabled = !state.pair;
-  part("input").scrollTop = 0;
+  part("reveal").hidden = !state.done;
+  showPair();
   window.scrollTo(0, 0);
 }
 
+function setWaiting(now) {
+  waiting = now;
+  part("pair").classList.toggle("saving", now);
+  part("undo").disabled = now || !state.last;
+  for (const button of sideButtons) button.disabled = now || !state.pair;
+}
+
 async function send(path, body) {
-  // A second key press would label a pair that has not been seen yet.
   if (waiting) return;
-  waiting = true;
+  setWaiting(true);
+  const pause = body && new Promise((resolve) => setTimeout(resolve, DOUBLE_PRESS_MS));
   const post = { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
   const reply = await fetch(path, body && post)
     .then((response) => response.json())
-    .catch(() => ({ error: "That was not saved. Run promptopt review again and open its new link." }));
-  part("error").textContent = reply.error ?? "";
+    .catch(() => ({ error: UNREACHABLE }));
+  await pause;
+  part("error").textContent = reply.error ?? reply.notice ?? "";
   if (!reply.error) {
     state = reply;
     show();
   }
-  waiting = false;
+  setWaiting(false);
+}
+
+function toggleRaw() {
+  raw = !raw;
+  showPair();
 }
 
 const label = (side) => state.pair && send("label", { id: state.pair.id, side });
 const undo = () => state.last && send("undo", { id: state.last });
-const actions = { a: () => label("a"), b: () => label("b"), t: () => label("tie"), u: undo };
+const actions = { a: () => label("a"), b: () => label("b"), t: () => label("tie"), u: undo, r: toggleRaw };
 
 document.addEventListener("keydown", (event) => {
   if (event.repeat || event.ctrlKey || event.metaKey || event.altKey) return;
@@ -49,4 +77,5 @@ document.addEventListener("keydown", (event) => {
 document.querySelector("footer").addEventListener("mousedown", (event) => event.preventDefault());
 for (const button of sideButtons) button.addEventListener("click", () => label(button.dataset.side));
 part("undo").addEventListener("click", undo);
+part("raw").addEventListener("click", toggleRaw);
 send("state");
