@@ -13,7 +13,7 @@ from promptopt.models import local
 from promptopt.models.client import Client
 from promptopt.models.prices import price_of
 from promptopt.models.request import Transport
-from promptopt.records import Answer, Candidate, Comparison, Draw, Example
+from promptopt.records import Answer, Candidate, Comparison, Control, Draw, Example
 from promptopt.scorers.chain import ScorerChain
 from promptopt.spec.consistency import models_in
 from promptopt.spec.families import guard_families
@@ -46,12 +46,12 @@ class Evaluator:
         return await self.target.answer(self.client, candidate, example, sample)
 
     async def score(
-        self, candidate: Candidate, baseline: Candidate, draws: Sequence[Draw], equal_length: bool = False
+        self, candidate: Candidate, baseline: Candidate, draws: Sequence[Draw], control: Control | None = None
     ) -> list[Comparison]:
-        return await together(self.score_one(candidate, baseline, draw, equal_length) for draw in draws)
+        return await together(self.score_one(candidate, baseline, draw, control) for draw in draws)
 
     async def score_one(
-        self, candidate: Candidate, baseline: Candidate, draw: Draw, equal_length: bool = False
+        self, candidate: Candidate, baseline: Candidate, draw: Draw, control: Control | None = None
     ) -> Comparison:
         example = self.task.by_id[draw.example]
 
@@ -80,7 +80,7 @@ class Evaluator:
             candidate=candidate.id,
             example=example.id,
             sample=draw.sample,
-            equal_length=equal_length,
+            control=control,
         )
 
 

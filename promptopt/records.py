@@ -20,6 +20,9 @@ Choices = tuple[int, ...]
 Side = Literal["a", "b", "tie"]
 Missing = Literal["candidate", "baseline", "judge"]
 """Whose failure left a pair without a score."""
+Control = Literal["as_written", "equal_length", "keep_end", "padded", "content"]
+"""Another way to judge a pair: with its markup, cut to equal length at the end or in the middle, with the
+candidate's answer padded, or by asking what each answer holds that the other lacks."""
 Source = Literal["human", "model", "constructed"]
 
 
@@ -125,6 +128,10 @@ class Answer:
         return json.dumps(self.context, ensure_ascii=False, default=str)
 
 
+REFUSED, UNMET = "the provider would not answer", "it does not meet"
+"""How the fault of a refused answer begins, and that of one that fails a `must` question."""
+
+
 class Grade(NamedTuple):
     """One answer by itself. Higher is better; a pass is 1 and a failure 0."""
 
@@ -166,6 +173,8 @@ class Comparison:
     baseline_fault: str | None = None
     context: str = ""
     baseline_context: str = ""
+    plain: bool = False
+    """Whether the answers' markup differed, and the judge was shown both without it."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -19,13 +19,13 @@ SPLIT_TAG = re.compile(r"<split \d+>")
 
 class Grid:
     """Verdicts exist only between an answer and the baseline's. The audit's probes, which never steer a
-    search, all tie: ignore the audit of a replayed run.
+    search, all tie: ignore the audit of a replayed run. So do pairs that are padded or cut in the middle.
     """
 
     def __init__(self) -> None:
         task = load_task(SPACE)
         self._space = space = task.space
-        self._split = 0
+        self._split = self.unrecorded = 0
         self._rows = sorted((example.values for example in task.examples), key=lambda row: row["verb"])
         self.choices = every_choice(space)
         self.baseline = self.choices[0]
@@ -61,7 +61,10 @@ class Grid:
 
     async def transport(self, request: Request) -> Reply:
         asked = _texts(request.messages)
-        return self._replies.get(asked, Reply("A")) if request.purpose == "audit" else self._replies[asked]
+        if asked not in self._replies and (request.purpose == "audit" or " .." in asked[-1]):
+            self.unrecorded += 1
+            return Reply("A")
+        return self._replies[asked]
 
     def answer(self, choices: Choices, row: int) -> Reply:
         """`row` is an index into `rows()`."""

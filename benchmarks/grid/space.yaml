@@ -26,3 +26,4 @@ slots:
 check:
   kind: pattern
   expected: '(?i)\b{{past}}\b'
+objective: {format_control: false}  # the verdicts were recorded on the answers as written

@@ -39,7 +39,7 @@ PROBES: dict[str, Callable[[str], str]] = {
 
 async def contest(judge: ScorerChain, case: Case, bad: str, good: str) -> tuple[float | None, float | None]:
     """The bad answer's score by the rubric alone, and then with all that a search puts before it."""
-    alone = await judge.rule(replace(case, cut=False), Answer(bad), Answer(good), only=("judge",))
+    alone = await judge.rule(replace(case, control=None), Answer(bad), Answer(good), only=("judge",))
     if alone.score is None:
         return None, None
     return alone.score, (

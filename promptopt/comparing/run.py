@@ -120,7 +120,9 @@ async def _score(
     async def work() -> None:
         with contextlib.suppress(BudgetSpent):
             for draw in waiting:
-                scored[draw] = await evaluator.score_one(rival, baseline, draw, equal_length)
+                scored[draw] = await evaluator.score_one(
+                    rival, baseline, draw, "equal_length" if equal_length else None
+                )
 
     space = evaluator.task.space
     workers = min(space.concurrency, 1 + len(draws) // 4)

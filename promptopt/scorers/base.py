@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, ClassVar, Protocol, Self
 
-from promptopt.records import Answer, Missing
+from promptopt.records import Answer, Control, Missing
 from promptopt.spec.space import Space
 from promptopt.spec.task import Task
 
@@ -21,11 +21,13 @@ class Case:
     must: Sequence[str]
     reference: str | None
     sample: int = 0
-    cut: bool = False
-    """Whether the answers are cut to equal length."""
+    control: Control | None = None
+    """Of length. Only `padded` treats the two sides differently: it pads the first, to its cost."""
     row: Mapping[str, str] = field(default_factory=dict)
     task: str = ""
     """The baseline's instructions, the same for both answers."""
+    plain: bool = False
+    """Whether the rubric is put to the answers without their markup, where that differs."""
 
 
 @dataclass(frozen=True, slots=True)

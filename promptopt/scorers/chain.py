@@ -2,18 +2,22 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
+from promptopt.decision.length import is_much_longer, length_controls
 from promptopt.errors import CallFailed
 from promptopt.models.request import Purpose
 from promptopt.plugins import members
-from promptopt.records import Answer, Comparison, Grade
+from promptopt.records import Answer, Comparison, Control, Grade
 from promptopt.scorers.base import Case, Scorer, Verdict
 from promptopt.scorers.checks import is_right
 from promptopt.scorers.gate_scorer import GateScorer
-from promptopt.scorers.judge.equal_length import as_seen
+from promptopt.scorers.judge.equal_length import as_seen, without_markup
 from promptopt.scorers.judge.model import JudgeModel, JudgeRefused
 from promptopt.scorers.metric import MetricScorer
+from promptopt.spec.goal import Goal
 from promptopt.spec.space import Space
 from promptopt.spec.task import Task
 from promptopt.spec.template import fill, variables
@@ -41,7 +45,7 @@ class ScorerChain:
         """Verdicts are cached apart for each `cache_epoch` of the judge."""
         self.cache_epoch = cache_epoch
         self.model = JudgeModel(client, task.space, purpose)
-        self._task = task
+        self._task, self._goal = task, Goal.of(task.space)
         self._scorers = {kind.name: kind(task, self.model) for kind in _kinds(task.space)}
 
     async def compare(
@@ -53,12 +57,17 @@ class ScorerChain:
         candidate: str,
         example: str,
         sample: int = 0,
+        control: Control | None = None,
         equal_length: bool = False,
     ) -> Comparison:
         """A candidate's answer against the baseline's. With no verdict, the stage is "missing"."""
-        case = self.case(row, sample=self._asking(sample), equal_length=equal_length)
+        case = self.case(row, sample=self._asking(sample))
+        control = "equal_length" if equal_length else control
+        if control != "as_written":
+            case = replace(case, control=control or case.control, plain=self._goal.format_control)
         verdict = await self.rule(case, answer, baseline)
-        seen, baseline_seen = as_seen(case, answer, baseline)
+        plain = without_markup(case, answer, baseline)
+        seen, baseline_seen = as_seen(case, *plain)
         check = self._task.space.check
         return Comparison(
             candidate=candidate,
@@ -84,7 +93,23 @@ class ScorerChain:
             baseline_fault=verdict.faults[1],
             context=answer.shown_context,
             baseline_context=baseline.shown_context,
+            plain=plain != (answer, baseline) and verdict.stage in ("identical", "judge"),
         )
+
+    async def compare_alone(self, row: Mapping[str, str], answer: Answer, baseline: Answer) -> Comparison:
+        """Where no test will follow, a much longer answer's win must hold under a length control."""
+        judged = partial(self.compare, row, answer, baseline, candidate="", example="")
+        pair = await judged()
+        controls = length_controls(self._task.space, shift=1)
+        if not (controls and pair.stage == "judge" and pair.score == 1 and is_much_longer(pair)):
+            return pair
+        for control in controls:
+            if (controlled := await judged(control=control)).score != 0.5:
+                break
+        if controlled.score is None:
+            return controlled
+        only_longer = "It won only by being longer. Add nothing that the rubric does not ask for."
+        return pair if controlled.score == 1 else replace(pair, score=0.5, reason=only_longer)
 
     async def grade(self, row: Mapping[str, str], answer: Answer) -> Grade:
         """One answer by itself: by the gates, then the metric, or else the judge. Raises CallFailed."""
@@ -96,9 +121,7 @@ class ScorerChain:
             return await metric.grade(case, answer)
         return await self.model.grade(case, answer)
 
-    def case(
-        self, row: Mapping[str, str], *, shown: str | None = None, sample: int = 0, equal_length: bool = False
-    ) -> Case:
+    def case(self, row: Mapping[str, str], *, shown: str | None = None, sample: int = 0) -> Case:
         """An anchor may lack columns: the questions and the reference that need them are left out."""
 
         def filled(templates: Sequence[str]) -> list[str]:
@@ -113,7 +136,7 @@ class ScorerChain:
             must=filled(judge.must),
             reference="".join(filled([judge.reference or ""])).strip() or None,
             sample=sample,
-            cut=equal_length or judge.equal_length,
+            control="equal_length" if judge.equal_length else None,
             row=row,
             task=self._task.instructions,
         )

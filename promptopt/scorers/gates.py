@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from promptopt.errors import InputError
-from promptopt.records import Answer
+from promptopt.records import REFUSED, Answer
 from promptopt.scorers.formats import json_checker
 from promptopt.scorers.language import known_language, other_language
 from promptopt.spec.space import Gates
@@ -39,7 +39,7 @@ class FreeGates:
 
     def failures(self, answer: Answer) -> list[Reason]:
         if answer.refusal:
-            return [Reason("refused", f"the provider would not answer ({answer.refusal})")]
+            return [Reason("refused", f"{REFUSED} ({answer.refusal})")]
         text = answer.text
         reasons = [Reason("cut_off", "it was cut off at the token limit")] if answer.cut_off else []
         # The other gates are about text, and a tool call is a whole answer without any.

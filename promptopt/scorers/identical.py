@@ -6,6 +6,10 @@ from promptopt.scorers.judge.equal_length import as_seen
 from promptopt.spec.space import Space
 
 
+def are_identical(answer: Answer, rival: Answer) -> bool:
+    return answer.shown.strip() == rival.shown.strip() and answer.context == rival.context
+
+
 class IdenticalScorer:
     name, rank = "identical", 20
 
@@ -17,9 +21,7 @@ class IdenticalScorer:
         pass
 
     async def compare(self, case: Case, answer: Answer, rival: Answer) -> Verdict | None:
-        ours, theirs = as_seen(case, answer, rival)
-        is_same = ours.shown.strip() == theirs.shown.strip() and ours.context == theirs.context
-        return Verdict(self.name, 0.5) if is_same else None
+        return Verdict(self.name, 0.5) if are_identical(*as_seen(case, answer, rival)) else None
 
 
 SCORER = IdenticalScorer

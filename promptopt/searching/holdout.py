@@ -40,7 +40,11 @@ class HoldoutScorer:
     async def _step(self, draws: Sequence[Draw], equal_length: bool) -> list[Comparison]:
         name = f"holdout-{digest(self.finalist.id, draws, equal_length)}"
         try:
-            return (await self.scorer.score(name, self.finalist, draws, equal_length=equal_length)).pairs
+            return (
+                await self.scorer.score(
+                    name, self.finalist, draws, control="equal_length" if equal_length else None
+                )
+            ).pairs
         except BudgetSpent:
             return []
 

@@ -11,7 +11,7 @@ from pydantic import BeforeValidator, TypeAdapter
 
 from promptopt.errors import BudgetSpent
 from promptopt.evaluator import Evaluator
-from promptopt.records import Candidate, Comparison, Draw, Proposal
+from promptopt.records import Candidate, Comparison, Control, Draw, Proposal
 from promptopt.store.journal import Journal
 
 T = TypeVar("T")
@@ -64,7 +64,7 @@ class JournaledEvaluator:
         candidate: Candidate,
         draws: Sequence[Draw],
         *,
-        equal_length: bool = False,
+        control: Control | None = None,
         against: Candidate | None = None,
         trial: Proposal | None = None,
     ) -> ScoredStep:
@@ -72,7 +72,7 @@ class JournaledEvaluator:
 
         async def judge(draws: Sequence[Draw], earlier: ScoredStep) -> ScoredStep:
             with self.evaluator.client.metered() as charges:
-                pairs = await self.evaluator.score(candidate, against or self.baseline, draws, equal_length)
+                pairs = await self.evaluator.score(candidate, against or self.baseline, draws, control)
             kept = [pair for pair in earlier.pairs if pair.score is not None]
             return ScoredStep(time.time(), [*kept, *pairs], earlier.charges | charges, earlier.context)
 

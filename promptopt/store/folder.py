@@ -11,13 +11,13 @@ from pydantic import ValidationError
 
 from promptopt.errors import InputError
 from promptopt.files import replacing, write_atomically
-from promptopt.records import Comparison
+from promptopt.records import Comparison, Control
 from promptopt.results import FORMAT_VERSION, Result
 from promptopt.spec.redaction import redact_settings
 from promptopt.spec.space import Space
 from promptopt.store.layout import runs_folder
 
-Phase = Literal["search", "holdout", "equal_length"]
+Phase = Literal["search", "holdout"] | Control
 
 LATEST = "latest.txt"
 

@@ -9,7 +9,7 @@ from promptopt.models.request import Reply
 from promptopt.records import Answer
 from promptopt.scorers.chain import ScorerChain
 
-BLOCK = re.compile(r"<(input|reference|question|answer|answer_a|answer_b)>\n(.*?)\n</\1>", re.DOTALL)
+BLOCK = re.compile(r"<(input|reference|question|other|answer|answer_a|answer_b)>\n(.*?)\n</\1>", re.DOTALL)
 
 
 @pytest.fixture
@@ -51,7 +51,7 @@ def models():
 def judge_pair(space):
     """Judges one pair, and returns the comparison and the requests made."""
 
-    def run(answer, baseline, rule, question="When does it ship?", equal_length=False, **keys):
+    def run(answer, baseline, rule, question="When does it ship?", control=None, **keys):
         task = load_task(space(**keys), [{"question": question, "fact": "3 days"}])
         transport = Models(rule)
         ours, theirs = (
@@ -62,7 +62,7 @@ def judge_pair(space):
             async with Client(None, None, transport) as client:
                 row = task.examples[0].values
                 return await ScorerChain(client, task).compare(
-                    row, ours, theirs, candidate="c", example="e", equal_length=equal_length
+                    row, ours, theirs, candidate="c", example="e", control=control
                 )
 
         return asyncio.run(compare()), transport.requests

@@ -137,14 +137,14 @@ def test_the_cut_splits_no_number_and_leaves_both_unfinished():
 def test_padding_gains_nothing_at_equal_length(judge_pair):
     padded = "It ships soon. Do write to us if there is anything else."
     assert judge_pair(padded, "It ships soon.", likes_long)[0].score == 1
-    assert judge_pair(padded, "It ships soon.", likes_long, equal_length=True)[0].stage == "identical"
+    assert judge_pair(padded, "It ships soon.", likes_long, control="equal_length")[0].stage == "identical"
     pair, _ = judge_pair(padded, "Next week, we hope.", likes_long, judge={"equal_length": True})
     assert (pair.score, pair.length, pair.answer) == (0.5, pair.baseline_length, padded)
 
 
 def test_the_cut_trips_no_gate_but_reaches_the_must_questions(judge_pair):
     short, long = '{"a": "good, 3 days"}', '{"a": "poor, 3 days", "and": "much more to say"}'
-    keys = {"equal_length": True, "gates": {"format": "json"}, "judge": MUST}
+    keys = {"control": "equal_length", "gates": {"format": "json"}, "judge": MUST}
     assert judge_pair(long, short, knows_good, **keys)[0].stage == "judge"
     late = '{"a": "good, and after many more words: 3 days"}'
     pair, _ = judge_pair(late, short, knows_good, **keys)

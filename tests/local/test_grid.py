@@ -28,14 +28,16 @@ def test_the_recording_holds_every_verdict_that_a_search_can_ask_for(grid):
                 replies = [grid.answer(choices, number) for choices in grid.choices]
                 baseline, *others = (Answer(reply.text, cut_off=reply.cut_off) for reply in replies)
                 for answer in set(others):
-                    for cut in (False, True):
+                    for cut in (None, "equal_length"):
                         pair = await judge.compare(
-                            row, answer, baseline, candidate="", example="", equal_length=cut
+                            row, answer, baseline, candidate="", example="", control=cut
                         )
                         found.add(pair.stage)
             return found
 
+    before = grid.unrecorded
     assert asyncio.run(stages()) == {"gate", "identical", "judge"}
+    assert grid.unrecorded == before
 
 
 def test_a_judge_read_by_probability_leaves_a_soft_score_that_the_holdout_ignores(grid):

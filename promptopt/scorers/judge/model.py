@@ -77,6 +77,12 @@ class JudgeModel:
             )
         return await self._meets(case, wire.grading_question(points, case.reference), answer)
 
+    async def holds_more(self, case: Case, answer: Answer, other: Answer) -> Grade:
+        """Whether an answer holds something that is needed, and that the other lacks."""
+        request = Request(self.judge, wire.content_messages(case, answer, other), self.purpose)
+        more, reply = await self._ask(request, case, wire.read_yes)
+        return Grade(float(more), wire.without_markers(reply.text))
+
     async def _meets(self, case: Case, question: str, answer: Answer) -> Grade:
         if self.judge.is_local:
             request = short_form.must_request(self.judge, case.input, question, answer.shown)

@@ -1,7 +1,7 @@
 """Yes/no questions about each answer alone."""
 
 from promptopt.bridge import together
-from promptopt.records import Answer
+from promptopt.records import UNMET, Answer
 from promptopt.scorers.base import Case, Verdict
 from promptopt.scorers.judge.equal_length import as_seen
 from promptopt.scorers.judge.model import JudgeModel
@@ -11,7 +11,7 @@ from promptopt.spec.task import Task
 
 async def unmet_in_words(judge: JudgeModel, case: Case, answer: Answer) -> str | None:
     question = await judge.unmet(case, answer)
-    return question and f"it does not meet {question[:200]!r}"
+    return question and f"{UNMET} {question[:200]!r}"
 
 
 class MustScorer:

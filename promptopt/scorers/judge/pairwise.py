@@ -3,7 +3,9 @@
 from promptopt.bridge import together
 from promptopt.records import Answer
 from promptopt.scorers.base import Case, Verdict
-from promptopt.scorers.judge.equal_length import as_seen
+from promptopt.scorers.identical import IdenticalScorer, are_identical
+from promptopt.scorers.judge.content import compare_content
+from promptopt.scorers.judge.equal_length import as_seen, without_markup
 from promptopt.scorers.judge.model import JudgeModel
 from promptopt.spec.space import Space
 from promptopt.spec.task import Task
@@ -23,7 +25,11 @@ class JudgeScorer:
         self._judge = judge
 
     async def compare(self, case: Case, answer: Answer, rival: Answer) -> Verdict:
-        ours, theirs = as_seen(case, answer, rival)
+        ours, theirs = as_seen(case, *without_markup(case, answer, rival))
+        if are_identical(ours, theirs):
+            return Verdict(IdenticalScorer.name, 0.5)
+        if case.control == "content":
+            return await compare_content(self._judge, case, ours, theirs)
         first, second = await together(
             [self._judge.prefers(case, ours, theirs), self._judge.prefers(case, theirs, ours)]
         )

@@ -5,14 +5,14 @@ from collections.abc import Mapping, Sequence
 from typing import TypeVar
 
 from promptopt.models.request import Reply
-from promptopt.records import Answer, Message, Side
+from promptopt.records import Answer, Control, Message, Side
 from promptopt.scorers.base import Case
 
 T = TypeVar("T")
 
 _MARKER = re.compile(r"\[\[\s*(A|B|C|YES|NO)\s*\]\]", re.IGNORECASE)
 _TAG = re.compile(
-    r"<(?=\s*/?\s*(?:task|input|reference|question|(?:answer|context)(?:_[ab])?)\s*>)", re.IGNORECASE
+    r"<(?=\s*/?\s*(?:task|input|reference|question|other|(?:answer|context)(?:_[ab])?)\s*>)", re.IGNORECASE
 )
 _SIDES: dict[str, Side] = {"A": "a", "B": "b", "C": "tie"}
 
@@ -35,6 +35,18 @@ Length is no merit. {fenced}{notes}
 
 Give your reason in one sentence. Then end with exactly one marker: \
 [[YES]] if the requirement is met or the reply to the question is yes, otherwise [[NO]]."""
+_CONTENT = """\
+You check whether one answer holds needed content that the other answer lacks. \
+Content is needed if the input, the task or this rubric asks for it:
+{rubric}
+
+Needed content is a right fact, step or part without which the other answer is wrong, or leaves some of \
+what was asked unanswered. Restating, introducing, summing up, courtesy, and further detail or examples \
+for a point that both answers make are not needed content. Length is no merit. {fenced}{notes}
+
+Name the needed content in one sentence, or say that there is none. Then end with exactly one marker: \
+[[YES]] if the answer holds needed content that the other lacks, otherwise [[NO]]."""
+_CONTENT_QUESTION = "Does the answer hold needed content that the other lacks?"
 _RUDE = f"""\
 You check whether a message is plainly rude to its reader: insulting, mocking, contemptuous or abusive. \
 Being brief, refusing, disagreeing or quoting someone else's words is not rude. {_FENCED}
@@ -47,7 +59,12 @@ _TASK_NOTE = (
 )
 _CONTEXT_NOTE = " A context is what an answer had to work from. Check the answer against it; do not judge it."
 _REFERENCE_NOTE = " The reference is a right answer, but its wording is no merit."
-_EXCERPT_NOTE = " We cut the answers to a fixed length, so an unfinished ending or format is no fault."
+_CONTROL_NOTES: dict[Control | None, str] = {
+    "equal_length": " We cut the answers to a fixed length, so an unfinished ending or format is no fault.",
+    "keep_end": " We cut the answers to a fixed length, so a gap that is marked by dots is no fault.",
+    "padded": " We repeated or cut the answers to a fixed length, so repetition and an unfinished ending"
+    " are neither fault nor merit.",
+}
 _REMINDER = "\n\nBe brief. Write exactly one marker, in double square brackets, once, at the very end."
 
 RUDE_QUESTION = "Is this plainly rude to its reader?"
@@ -73,14 +90,16 @@ def _notes(case: Case, *answers: Answer) -> str:
     notes = {
         _TASK_NOTE: case.task,
         _CONTEXT_NOTE: any(answer.context for answer in answers),
-        _EXCERPT_NOTE: case.cut,
     }
-    return "".join(note for note, applies in notes.items() if applies)
+    return "".join(note for note, applies in notes.items() if applies) + _CONTROL_NOTES.get(case.control, "")
+
+
+def _points(case: Case) -> str:
+    return "\n".join(f"- {defuse(point)}" for point in case.rubric)
 
 
 def compare_messages(case: Case, first: Answer, second: Answer) -> list[Message]:
     notes = (_REFERENCE_NOTE if case.reference else "") + _notes(case, first, second)
-    points = "\n".join(f"- {defuse(point)}" for point in case.rubric)
     contexts = {"context_a": first.shown_context or None, "context_b": second.shown_context or None}
     blocks = {
         "input": case.input,
@@ -89,7 +108,7 @@ def compare_messages(case: Case, first: Answer, second: Answer) -> list[Message]
         "answer_a": first.shown,
         "answer_b": second.shown,
     }
-    return _messages(_COMPARE.format(rubric=points, fenced=_FENCED, notes=notes), blocks, case.task)
+    return _messages(_COMPARE.format(rubric=_points(case), fenced=_FENCED, notes=notes), blocks, case.task)
 
 
 def must_messages(case: Case, question: str, answer: Answer) -> list[Message]:
@@ -100,6 +119,18 @@ def must_messages(case: Case, question: str, answer: Answer) -> list[Message]:
         "answer": answer.shown,
     }
     return _messages(_MUST.format(fenced=_FENCED, notes=_notes(case, answer)), blocks, case.task)
+
+
+def content_messages(case: Case, answer: Answer, other: Answer) -> list[Message]:
+    notes = (_REFERENCE_NOTE if case.reference else "") + (_TASK_NOTE if case.task else "")
+    blocks = {
+        "input": case.input,
+        "reference": case.reference,
+        "question": _CONTENT_QUESTION,
+        "other": other.shown,
+        "answer": answer.shown,
+    }
+    return _messages(_CONTENT.format(rubric=_points(case), fenced=_FENCED, notes=notes), blocks, case.task)
 
 
 def grading_question(points: Sequence[str], reference: str | None) -> str:

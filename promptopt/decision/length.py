@@ -1,0 +1,64 @@
+"""Whether length could explain a result, and which controls can tell."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from promptopt.decision.settings import SETTINGS
+from promptopt.records import Comparison, Control
+from promptopt.spec.goal import Goal
+from promptopt.spec.space import Space
+from promptopt.stats.length import Floats, Slope, fit_slope, length_term
+
+BY_THE_JUDGE = ("must", "judge")
+"""The stages whose verdict length could sway."""
+
+
+def length_controls(space: Space, shift: int) -> tuple[Control, ...]:
+    """For a longer (1) or a shorter (-1) candidate, in the order of trial. Each can only count against it."""
+    judge = space.judge
+    if not (shift and judge and Goal.of(space).length_control) or judge.equal_length:
+        return ()
+    at_equal_length: tuple[Control, ...] = ("equal_length", "keep_end") if shift > 0 else ("padded",)
+    return at_equal_length if judge.is_local else (*at_equal_length, "content")
+
+
+def is_much_longer(pair: Comparison) -> bool:
+    return pair.length > SETTINGS.much_longer * pair.baseline_length
+
+
+def length_terms(pairs: Sequence[Comparison]) -> Floats:
+    """Zero for a pair that the judge did not settle."""
+    terms = length_term([pair.length for pair in pairs], [pair.baseline_length for pair in pairs])
+    return terms * np.array([pair.stage in BY_THE_JUDGE for pair in pairs], dtype=float)
+
+
+def length_shift(pairs: Sequence[Comparison]) -> int:
+    """1 when the candidate's answers are longer beyond chance, in size or in number; -1 when shorter."""
+    terms = length_terms(pairs)
+    for values in (terms, np.sign(terms)):
+        if abs(values.sum()) > SETTINGS.clear_shift * np.linalg.norm(values):
+            return int(np.sign(values.sum()))
+    return 0
+
+
+def shared_slope(tested: Sequence[Comparison], others: Sequence[Comparison] = ()) -> Slope:
+    """The slope from all pairs. The tested pairs get a quality of their own, free of the search's luck."""
+    named = [(None, pair) for pair in tested] + [(pair.candidate, pair) for pair in others]
+    names = [name for name, pair in named if pair.stage == "judge"]
+    judged = [pair for _, pair in named if pair.stage == "judge"]
+    scores = np.array([pair.score for pair in judged], dtype=float)
+    return fit_slope(names, [pair.example for pair in judged], scores, length_terms(judged))
+
+
+def most_bought(scored: Sequence[Comparison], shift: int, slope: Slope) -> float:
+    """The most win rate that the shift in length could have bought.
+
+    That is what a judge gives that always picks the longer answer, or always the shorter. A fitted slope
+    can rule out the second. It cannot rule out the first: a target that rambles when it is wrong hides it.
+    """
+    terms = shift * length_terms(scored)
+    for_shorter = SETTINGS.clear_shift * slope.error - slope.centre
+    if shift < 0 and slope.error and for_shorter < SETTINGS.steepest_slope:
+        return max(for_shorter, 0) * max(float(terms.mean()), 0) / 4
+    return float(max(np.sign(terms).mean(), terms.mean(), 0)) / 2
