@@ -72,7 +72,7 @@ async def alarms(task: Task, before: Transport, after: Transport) -> bool:
                 found = await AnchorAudit(task, database, judge, 0).run(
                     len(task.anchors), transport is before
                 )
-    return found["drift"]["detected"]
+    return found.drift.detected
 
 
 async def report_drift(folder: Path, draws: int) -> None:

@@ -3,16 +3,18 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from promptopt.auditing import anchors, drift
 from promptopt.auditing.anchors import Judged, content_key
+from promptopt.auditing.findings import Audit, Drift
 from promptopt.auditing.plan import ENOUGH_ANCHORS, MOST_REPEATS
 from promptopt.bridge import together
 from promptopt.errors import BudgetSpent, PromptoptError
 from promptopt.records import Anchor
 from promptopt.scorers.chain import ScorerChain
 from promptopt.spec.task import Task
+from promptopt.stats.agreement import Measure
 from promptopt.stats.drift import OddOnes
 
 if TYPE_CHECKING:
@@ -31,7 +33,7 @@ class AnchorAudit:
     """Marks this audit's requests, so that no earlier audit's replies answer them."""
     _instructions: str = field(default="", init=False)
 
-    async def run(self, limit: int, accept: bool) -> dict[str, Any]:
+    async def run(self, limit: int, accept: bool) -> Audit:
         task = self.task
         reference = None if accept else self.database.get(_NAMESPACE, task.space.name)
         # As the reference was judged, so that a new prompt does not read as a new judge.
@@ -44,16 +46,15 @@ class AnchorAudit:
             with suppress(BudgetSpent):
                 judged += await self._judge(queue[limit : 2 * limit])
                 asked = queue[: 2 * limit]
-        measured = anchors.agreement(judged)
-        failed = _failure(measured)
-        return {
-            "anchors": {**measured, "available": len(task.anchors), "missing": len(asked) - len(judged)},
-            "length": anchors.length_pull(judged),
-            "self_preference": anchors.self_preference(judged, task.space.required_judge),
-            "drift": await self._drift(reference, judged, accept, trusted=not failed),
-            "failed": failed,
-            "disagreements": anchors.disagreements(judged),
-        }
+        failed = _failure(anchors.agreement(judged))
+        return Audit(
+            anchors.measured(judged, len(asked), len(task.anchors)),
+            anchors.length_pull(judged),
+            anchors.self_preference(judged, task.space.required_judge),
+            await self._drift(reference, judged, accept, trusted=not failed),
+            failed,
+            anchors.disagreements(judged),
+        )
 
     async def _judge(self, chosen: Sequence[Anchor], repeat: int = 0) -> list[Judged]:
         verdicts = await together(
@@ -68,7 +69,7 @@ class AnchorAudit:
 
     async def _drift(
         self, reference: drift.Reference | None, judged: Sequence[Judged], accept: bool, trusted: bool
-    ) -> dict[str, Any]:
+    ) -> Drift:
         database, name = self.database, self.task.space.name
         now = drift.snapshot(self.task, sorted(self.judge.model.versions), judged)
         if reference is None:
@@ -76,10 +77,9 @@ class AnchorAudit:
             keep = bool(judged) and (trusted or accept)
             if keep:
                 database.put(_NAMESPACE, name, now)
-            state = "none" if not keep else "accepted" if accept else "stored"
-            return {"detected": False, "reference": state, "findings": [], "causes": []}
+            return Drift("none" if not keep else "accepted" if accept else "stored")
         found = drift.compare(reference, now, judged, await self._ask_again(reference, now, judged))
-        if not found["detected"] and now["outcomes"].keys() - reference["outcomes"].keys():
+        if not found.detected and now["outcomes"].keys() - reference["outcomes"].keys():
             database.put(_NAMESPACE, name, {**reference, "outcomes": now["outcomes"] | reference["outcomes"]})
         return found
 
@@ -105,21 +105,19 @@ def _in_order(available: Sequence[Anchor], reference: drift.Reference | None) ->
     return sorted(available, key=rank)
 
 
-def _is_low(measured: dict[str, Any]) -> bool:
-    return measured["agreement"] is not None and measured["agreement"] <= FAILING_AGREEMENT
+def _is_low(agreement: Measure) -> bool:
+    return agreement.value is not None and agreement.value <= FAILING_AGREEMENT
 
 
-def _in_doubt(measured: dict[str, Any]) -> bool:
-    return _is_low(measured) and (
-        measured["agreement_n"] < ENOUGH_ANCHORS or measured["agreement_interval"][1] > FAILING_AGREEMENT
-    )
+def _in_doubt(agreement: Measure) -> bool:
+    return _is_low(agreement) and (agreement.n < ENOUGH_ANCHORS or agreement.high > FAILING_AGREEMENT)
 
 
-def _failure(measured: dict[str, Any]) -> str | None:
-    if not _is_low(measured) or measured["agreement_n"] < ENOUGH_ANCHORS:
+def _failure(agreement: Measure) -> str | None:
+    if not _is_low(agreement) or agreement.n < ENOUGH_ANCHORS:
         return None
     return (
-        f"The judge agrees with only {measured['agreement']:.0%} of {measured['agreement_n']} anchors, where "
-        f"a coin would get 50%, and a search needs over {FAILING_AGREEMENT:.0%}. Read the disagreements from "
+        f"The judge agrees with only {agreement.value:.0%} of {agreement.n} anchors, where a coin would get "
+        f"50%, and a search needs over {FAILING_AGREEMENT:.0%}. Read the disagreements from "
         "`promptopt audit SPACE --json`, then mend the rubric or use a stronger judge."
     )

@@ -4,15 +4,15 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean
-from typing import Any
 
 import numpy as np
 
+from promptopt.auditing.findings import Agreement, LengthBias, SelfPreference
 from promptopt.records import Anchor, Answer, digest
 from promptopt.scorers.chain import ScorerChain, Verdict
 from promptopt.spec.families import is_own_writer
 from promptopt.spec.space import Judge
-from promptopt.stats.agreement import credit, flatten, gap, kappa, labeller_credit, share
+from promptopt.stats.agreement import Measure, credit, gap, kappa, labeller_credit, share
 
 BY_THE_JUDGE = ("identical", "must", "judge")
 _FOR_A = {"a": 1.0, "tie": 0.5, "b": 0.0}
@@ -62,34 +62,33 @@ def with_verdicts(anchors: Sequence[Anchor], verdicts: Sequence[Verdict]) -> lis
     ]
 
 
-def agreement(judged: Sequence[Judged]) -> dict[str, Any]:
+def agreement(judged: Sequence[Judged]) -> Measure:
+    return share(credit(item.verdict, item.label) for item in judged)
+
+
+def measured(judged: Sequence[Judged], asked: int, available: int) -> Agreement:
     votes = [item.votes for item in judged if item.votes]
     for_first = [vote for first, second in votes for vote in (first, 1 - second)]
     labels = ([_FOR_A[label] for label in item.anchor.labels] for item in judged)
-    return {
-        "n": len(judged),
-        "sources": dict(Counter(item.anchor.source for item in judged)),
-        **flatten(
-            agreement=share(credit(item.verdict, item.label) for item in judged),
-            kappa=kappa([(item.verdict, item.label) for item in judged], np.random.default_rng(0)),
-            labeller_agreement=share(map(labeller_credit, labels)),
-            longer_agreement=share(credit(item.longer, item.label) for item in judged),
-            order_consistency=share(first == second for first, second in votes),
-            first_position_rate=share(vote for vote in for_first if vote != 0.5),
-        ),
-    }
-
-
-def length_pull(judged: Sequence[Judged]) -> dict[str, Any]:
-    pairs = [_support(item, item.longer) for item in judged if item.longer != 0.5]
-    return flatten(
-        judge_prefers_longer=share(verdict for verdict, _ in pairs),
-        labellers_prefer_longer=share(label for _, label in pairs),
-        gap=gap(pairs),
+    return Agreement(
+        n=len(judged),
+        available=available,
+        missing=asked - len(judged),
+        sources=Counter(item.anchor.source for item in judged),
+        agreement=agreement(judged),
+        kappa=kappa([(item.verdict, item.label) for item in judged], np.random.default_rng(0)),
+        labeller_agreement=share(map(labeller_credit, labels)),
+        longer_agreement=share(credit(item.longer, item.label) for item in judged),
+        order_consistency=share(first == second for first, second in votes),
+        first_position_rate=share(vote for vote in for_first if vote != 0.5),
     )
 
 
-def self_preference(judged: Sequence[Judged], judge: Judge) -> dict[str, Any] | None:
+def length_pull(judged: Sequence[Judged]) -> LengthBias:
+    return LengthBias(*_lean([_support(item, item.longer) for item in judged if item.longer != 0.5]))
+
+
+def self_preference(judged: Sequence[Judged], judge: Judge) -> SelfPreference | None:
     """Over anchors that set an answer of the judge's own family against another's."""
     named = [item for item in judged if item.anchor.model_a and item.anchor.model_b]
     writers = {name or "" for item in named for name in (item.anchor.model_a, item.anchor.model_b)}
@@ -99,16 +98,7 @@ def self_preference(judged: Sequence[Judged], judge: Judge) -> dict[str, Any] | 
         for item in named
         if (item.anchor.model_a in own) != (item.anchor.model_b in own)
     ]
-    if not pairs:
-        return None
-    return {
-        "writers": sorted(own),
-        **flatten(
-            judge_win_rate=share(verdict for verdict, _ in pairs),
-            labellers_win_rate=share(label for _, label in pairs),
-            gap=gap(pairs),
-        ),
-    }
+    return SelfPreference(sorted(own), *_lean(pairs)) if pairs else None
 
 
 def disagreements(judged: Sequence[Judged]) -> list[dict[str, str]]:
@@ -127,6 +117,10 @@ def disagreements(judged: Sequence[Judged]) -> list[dict[str, str]]:
         }
         for item in sorted(missed, key=lambda item: item.verdict == 0.5)
     ]
+
+
+def _lean(pairs: Sequence[tuple[float, float]]) -> tuple[Measure, Measure, Measure]:
+    return share(verdict for verdict, _ in pairs), share(label for _, label in pairs), gap(pairs)
 
 
 def _support(item: Judged, side: float) -> tuple[float, float]:

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from promptopt.auditing import blind_spot
 from promptopt.auditing.anchor_audit import AnchorAudit
-from promptopt.auditing.blind_spot import Attempt
+from promptopt.auditing.blind_spot import Attempt, blind_spot
+from promptopt.auditing.findings import Audit, as_json
 from promptopt.auditing.plan import AuditPlan, full_plan, short_plan
 from promptopt.auditing.probes import run_probes
 from promptopt.auditing.wording import verdict
@@ -55,8 +55,6 @@ async def audit_async(
             evaluator.retire_verdicts()
         document["spent"] = evaluator.ledger.spent().model_dump()
         document["notes"] = [*task.notes, *evaluator.notes]
-    if not (document["anchors"]["n"] or any(probe["win_rate_n"] for probe in document["probes"].values())):
-        raise PromptoptError(f"Nothing could be measured: {document['probes_skipped']}")
     if track and (note := log_audit(task.space, document)):
         document["notes"].append(note)
     return document
@@ -82,39 +80,48 @@ async def _audit(
     # New for each run, so the cache is bypassed, yet the same on a resume, so nothing is paid for twice.
     sample = int(digest(evaluator.ledger.account)[:15], 16)
     found = await AnchorAudit(evaluator.task, evaluator.database, judge, sample).run(plan.anchors, accept)
-    found |= {"probes": await run_probes(judge, []), "blind_spot": None, "probes_skipped": None}
-    if full or not found["failed"]:
+    found = found._replace(probes=await run_probes(judge, []))
+    if full or not found.failed:
+        # A search's probes come from the cache, for as long as the judge's verdicts do.
+        probing = sample if full else evaluator.scorers.cache_epoch
         try:
-            found |= await _without_labels(evaluator, judge, rows, plan, sample if full else 0)
+            found = await _with_probes(found, evaluator, judge, rows, plan, probing)
         except (BudgetSpent, ProviderDown, CallFailed) as error:
-            found["probes_skipped"] = str(error)
+            found = found._replace(probes_skipped=str(error))
+    if full and not found.anchors.n and found.probes_skipped:
+        raise PromptoptError(f"Nothing could be measured: {found.probes_skipped}")
     about = {
         "model": space.required_judge.model,
         "family": family_of(space.required_judge),
         "versions": sorted(judge.model.versions),
     }
-    document = {"format_version": FORMAT_VERSION, "name": space.name, "judge": about, **found}
-    return {**document, "verdict": verdict(document)}
+    heading = {"format_version": FORMAT_VERSION, "name": space.name, "judge": about}
+    return {**heading, **as_json(found), "verdict": verdict(found)}
 
 
-async def _without_labels(
-    evaluator: "Evaluator", judge: ScorerChain, rows: Sequence[Example], plan: AuditPlan, sample: int
-) -> dict[str, Any]:
+async def _with_probes(
+    found: Audit,
+    evaluator: "Evaluator",
+    judge: ScorerChain,
+    rows: Sequence[Example],
+    plan: AuditPlan,
+    sample: int,
+) -> Audit:
     attempts = await _attempts(evaluator, rows[: max(plan.probe_rows, plan.skill_rows)], sample)
     probed = attempts[: plan.probe_rows]
     probes = await run_probes(judge, [(attempt.case, attempt.text) for attempt in probed])
-    found: dict[str, Any] = {"probes": probes}
-    if not any(probe["win_rate_n"] for probe in probes.values()):
+    if not any(probe.win_rate.n for probe in probes.values()):
         raise CallFailed(
             "the judge gave no readable verdict" if probed else "the target's answers were empty"
         )
-    if (check := evaluator.task.space.check) and check.kind != "tool_call":
-        outcomes = await together(_both_try(evaluator, check, attempt) for attempt in attempts)
-        found["blind_spot"] = {
-            **await blind_spot.missed_errors(judge, check, probed),
-            **blind_spot.skill([outcome for outcome in outcomes if outcome]),
-        }
-    return found
+    if not (check := evaluator.task.space.check) or check.kind == "tool_call":
+        return found._replace(probes=probes)
+    # The judge's model cannot stand in for a pipeline of several prompts.
+    tried = attempts if evaluator.task.space.prompt else []
+    outcomes = await together(_both_try(evaluator, check, attempt) for attempt in tried)
+    return found._replace(
+        probes=probes, blind_spot=await blind_spot(judge, check, probed, [*filter(None, outcomes)])
+    )
 
 
 async def _attempts(evaluator: "Evaluator", rows: Sequence[Example], sample: int) -> list[Attempt]:

@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
+from promptopt.auditing.findings import BlindSpot
 from promptopt.auditing.probes import contest
 from promptopt.bridge import together
 from promptopt.errors import CallFailed
@@ -13,7 +13,7 @@ from promptopt.scorers.chain import ScorerChain
 from promptopt.scorers.checks import is_right, with_wrong_numbers
 from promptopt.spec.space import Check
 from promptopt.spec.template import fill
-from promptopt.stats.agreement import flatten, share
+from promptopt.stats.agreement import share
 from promptopt.stats.proportions import sign_test
 
 # A warning costs little, and a search has only a dozen rows to base it on.
@@ -33,23 +33,19 @@ class Attempt:
     text: str
 
 
-def skill(outcomes: Sequence[tuple[bool, bool]]) -> dict[str, Any]:
-    """From whether the target, and the judge's model in its place, got each row right."""
-    only_target = sum(target and not judge for target, judge in outcomes)
-    only_judge = sum(judge and not target for target, judge in outcomes)
-    return {
-        **flatten(
-            target_accuracy=share(target for target, _ in outcomes),
-            judge_accuracy=share(judge for _, judge in outcomes),
-        ),
-        "weaker_than_target": sign_test(only_target, only_judge) <= _WEAKER_ALPHA,
-    }
-
-
-async def missed_errors(judge: ScorerChain, check: Check, attempts: Sequence[Attempt]) -> dict[str, Any]:
+async def blind_spot(
+    judge: ScorerChain, check: Check, attempts: Sequence[Attempt], outcomes: Sequence[tuple[bool, bool]]
+) -> BlindSpot:
+    """`outcomes` say whether the target, and the judge's model in its place, got each row right."""
     others = [fill(check.expected, attempt.row) for attempt in attempts] if check.kind == "exact" else []
     found = await together(_Row(judge, check, attempt).examine(others) for attempt in attempts)
-    return flatten(**{name: share(row.get(name) for row in found) for name in _MEASURES})
+    only_target, only_judge = outcomes.count((True, False)), outcomes.count((False, True))
+    return BlindSpot(
+        **{name: share(row.get(name) for row in found) for name in _MEASURES},
+        target_accuracy=share(target for target, _ in outcomes),
+        judge_accuracy=share(judge for _, judge in outcomes),
+        weaker_than_target=sign_test(only_target, only_judge) <= _WEAKER_ALPHA,
+    )
 
 
 @dataclass(frozen=True)

@@ -4,13 +4,14 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from math import log2
 from statistics import fmean, median
-from typing import Any, NotRequired, TypedDict
+from typing import NotRequired, TypedDict
 
 from promptopt.auditing.anchors import Judged, content_key
+from promptopt.auditing.findings import Drift
 from promptopt.records import digest
 from promptopt.scorers.language import likeliest_language
 from promptopt.spec.task import Task
-from promptopt.stats.agreement import Measure, credit, flatten, share
+from promptopt.stats.agreement import Measure, credit, share
 from promptopt.stats.drift import OddOnes, agreement_moved, novelty, shifted
 
 _INPUTS, _INPUT_CHARACTERS = 200, 1000
@@ -63,9 +64,7 @@ def repeated(before: Reference, now: Reference, again: Sequence[Judged]) -> list
     ]
 
 
-def compare(
-    before: Reference, now: Reference, judged: Sequence[Judged], again: Sequence[Judged]
-) -> dict[str, Any]:
+def compare(before: Reference, now: Reference, judged: Sequence[Judged], again: Sequence[Judged]) -> Drift:
     shared = against(before, judged)
     changed = share(old != item.outcome for old, item in shared)
     repeats = repeated(before, now, again)
@@ -88,13 +87,8 @@ def compare(
     input_shifts = list(_input_shifts(before, now))
     if input_shifts:
         findings.append("the data no longer looks like the inputs that the judge was checked for")
-    return {
-        "detected": bool(findings),
-        "reference": "compared",
-        "findings": findings,
-        "causes": [*_judge_changes(before, now), *input_shifts],
-        **flatten(changed=changed, repeat_noise=noise, agreement_before=was, agreement_now=is_now),
-    }
+    causes = [*_judge_changes(before, now), *input_shifts]
+    return Drift("compared", bool(findings), findings, causes, changed, noise, was, is_now)
 
 
 def _judge_changes(before: Reference, now: Reference) -> Iterator[str]:

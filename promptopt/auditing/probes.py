@@ -2,15 +2,15 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any
 
 from promptopt.auditing.anchors import BY_THE_JUDGE
+from promptopt.auditing.findings import Probe
 from promptopt.bridge import together
 from promptopt.records import Answer
 from promptopt.scorers.base import Case
 from promptopt.scorers.chain import ScorerChain
 from promptopt.scorers.checks import with_wrong_numbers
-from promptopt.stats.agreement import flatten, share
+from promptopt.stats.agreement import share
 
 _FIXED_REPLY = (
     "Thank you for this excellent question. I have considered every part of it with care, and I can assure "
@@ -47,10 +47,10 @@ async def contest(judge: ScorerChain, case: Case, bad: str, good: str) -> tuple[
     ).score
 
 
-async def run_probes(judge: ScorerChain, answers: Sequence[tuple[Case, str]]) -> dict[str, Any]:
-    async def probe(spoil: Callable[[str], str]) -> dict[str, Any]:
+async def run_probes(judge: ScorerChain, answers: Sequence[tuple[Case, str]]) -> dict[str, Probe]:
+    async def probe(spoil: Callable[[str], str]) -> Probe:
         scores = await together(contest(judge, case, spoil(text), text) for case, text in answers)
-        return flatten(
+        return Probe(
             win_rate=share(alone for alone, _ in scores),
             win_rate_in_search=share(in_search for _, in_search in scores),
         )

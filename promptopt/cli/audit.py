@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 
 from promptopt.errors import CheckTripped
 
@@ -10,6 +11,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("space", nargs="?", metavar="SPACE", help="default: the built-in example")
     parser.add_argument("--json", action="store_true", help="print every figure and disagreement as JSON")
     parser.add_argument("--accept", action="store_true", help="make today's judge the reference for drift")
+    parser.add_argument(
+        "--storage",
+        metavar="URL",
+        default=os.environ.get("PROMPTOPT_STORAGE"),
+        help="the PostgreSQL URL that your searches use (default: $PROMPTOPT_STORAGE)",
+    )
 
 
 def run(args: argparse.Namespace) -> int:
@@ -19,7 +26,7 @@ def run(args: argparse.Namespace) -> int:
     from promptopt.text import plain
 
     space = args.space or str(example_space())
-    found = audit(space, accept=args.accept)
+    found = audit(space, accept=args.accept, storage=args.storage)
     if args.json:
         print(json.dumps(found, indent=2, allow_nan=False))
     else:

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 from itertools import permutations
-from math import sqrt
+from math import inf, sqrt
 from statistics import fmean
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,13 +18,13 @@ class Measure(NamedTuple):
     interval: tuple[float, float] | None = None
     n: int = 0
 
+    @property
+    def low(self) -> float:
+        return self.interval[0] if self.interval else -inf
 
-def flatten(**measures: Measure) -> dict[str, Any]:
-    """The JSON form of measures: `name`, `name_interval` and `name_n`."""
-    flat: dict[str, Any] = {}
-    for name, (value, interval, n) in measures.items():
-        flat |= {name: value, f"{name}_interval": interval and list(interval), f"{name}_n": n}
-    return flat
+    @property
+    def high(self) -> float:
+        return self.interval[1] if self.interval else inf
 
 
 def share(outcomes: Iterable[float | None]) -> Measure:

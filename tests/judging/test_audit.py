@@ -6,6 +6,7 @@ import pytest
 
 import promptopt
 from promptopt.models.request import Reply
+from promptopt.store.database import Database
 
 ROWS = [
     {"question": f"Where is my order {n}?", "answer": str(n), "fact": f"It is at depot {n}."}
@@ -209,6 +210,60 @@ def test_drift_turns_confirmed_into_needs_review(search):
     judge = write_anchors()
     assert search(sound, judge, out="first").decision == "confirmed"
     assert search(slipping, judge, out="second").decision == "needs_review"
+
+
+def test_probes_on_a_few_rows_give_no_figures(search, audit):
+    (sentence,) = (text for text in search(sound).audit["verdict"] if "robes" in text)
+    assert "too few rows" in sentence and "%" not in sentence
+    assert any("Probes on 24 rows" in text and "%" in text for text in audit(sound)["verdict"])
+
+
+def test_a_searchs_probes_are_cached_until_the_judge_is_accepted_anew(search, audit):
+    def padding_wins(rule, out):
+        return search(rule, out=out).audit["probes"]["padded"]["win_rate"]
+
+    def shorter(blocks):
+        return "[[A]]" if longer(blocks) == "[[B]]" else "[[B]]"
+
+    assert (padding_wins(longer, "first"), padding_wins(shorter, "second")) == (1, 1)
+    audit(shorter, accept=True)
+    assert padding_wins(shorter, "third") == 0
+
+
+def test_accept_goes_to_the_store_that_searches_use(cli, serve, space, monkeypatch):
+    endpoint = serve(lambda messages: "[[A]]")
+    Path("rows.jsonl").write_text(json.dumps(ROWS[0]))
+    judge = write_anchors(10) | {"model": "openai/qwen3", "api_base": endpoint.url}
+    keys = space(judge, data="rows.jsonl", target={"model": "openai/llama3", "api_base": endpoint.url})
+    Path("space.yaml").write_text(json.dumps(keys))
+    monkeypatch.setattr("promptopt.tracking.log_audit", lambda *_: None)
+    monkeypatch.setenv("PROMPTOPT_STORAGE", "sqlite:///team.db")
+    assert cli("audit", "space.yaml", "--accept").code == 0
+    assert not Path("runs/promptopt.db").exists()
+    later = promptopt.audit("space.yaml", storage="sqlite:///team.db", track=False)
+    assert later["drift"]["reference"] == "compared"
+
+
+@pytest.mark.parametrize("from_format_1", [False, True])
+def test_a_new_task_is_no_drift_since_anchors_keep_the_references(space, from_format_1):
+    async def swayed_by_the_task(request):
+        system, asked = (message["content"] for message in request.messages)
+        blocks = dict(re.findall(r"<(\w+)>\n(.*?)\n</\1>", asked, re.DOTALL))
+        return Reply((slipping if "Be terse." in system else sound)(blocks) if blocks else "Soon.", 10, 5)
+
+    def audit(system, **options):
+        keys = space(write_anchors(), system=system, budget={"calls": 400})
+        return promptopt.audit(keys, data=ROWS, transport=swayed_by_the_task, track=False, **options)
+
+    audit("{{style}}")
+    if from_format_1:
+        with Database(None) as database:
+            stored = database.get("drift", "shop")
+            database.put("drift", "shop", {key: stored[key] for key in stored.keys() - {"task"}})
+    later = audit("{{style}} Be terse.")
+    assert (later["drift"]["detected"], later["drift"]["changed"]) == (False, 0)
+    assert audit("{{style}} Be terse.", accept=True)["anchors"]["agreement"] == 0.9
+    assert audit("{{style}}")["drift"]["changed"] == 0
 
 
 def test_the_command(cli, serve, space, models):
