@@ -9,7 +9,7 @@ from promptopt.bridge import together
 from promptopt.data.anchors import labels_file
 from promptopt.data.split import split
 from promptopt.decision.holdout_plan import plan_holdout
-from promptopt.errors import BudgetSpent, CallFailed, InputError, PromptoptError
+from promptopt.errors import BudgetSpent, CallFailed, InputError, PromptoptError, ProviderDown
 from promptopt.evaluator import Evaluator, open_evaluator
 from promptopt.loading import load_task
 from promptopt.models.request import Transport
@@ -51,7 +51,7 @@ async def pairs_to_label(
         tries = islice(_tries(variants, rows), MOST_TRIES)
         made, failed = _labelled(task, rows), 0
         failure: PromptoptError | None = None
-        while not isinstance(failure, BudgetSpent) and (
+        while not isinstance(failure, BudgetSpent | ProviderDown) and (
             wave := list(islice(tries, min(AT_ONCE, max(0, WANTED - len(made)))))
         ):
             if on_progress:
@@ -107,10 +107,10 @@ def _tries(variants: Variants, rows: Sequence[Example]) -> Iterator[tuple[Candid
 
 async def _pair(
     evaluator: Evaluator, baseline: Candidate, candidate: Candidate, row: Example, sample: int
-) -> Anchor | CallFailed | BudgetSpent:
+) -> Anchor | PromptoptError:
     try:
         answers = await together((evaluator.answer(baseline, row), evaluator.answer(candidate, row, sample)))
-    except (CallFailed, BudgetSpent) as failure:
+    except (CallFailed, BudgetSpent, ProviderDown) as failure:
         return failure
     if refusal := answers[0].refusal or answers[1].refusal:
         return CallFailed(f"The target gave no answer: {refusal}")

@@ -1,3 +1,4 @@
+import itertools
 import json
 import shutil
 import signal
@@ -248,8 +249,10 @@ def test_labels_on_held_out_pairs_do_not_steer_a_later_search(sit):
 def test_pairs_that_could_not_be_made_are_said_and_earlier_labels_still_count(sit):
     space = write_project(WORLD, None, budget={"calls": 900})
 
+    calls = itertools.count()
+
     async def mostly_failing(request):
-        if request.messages[-1]["content"][-2] != "7":
+        if next(calls) >= 20:
             return Reply("", 9, 0, refusal="a content filter")
         return await WORLD.transport(request)
 
