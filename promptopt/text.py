@@ -28,6 +28,10 @@ def option_label(option: str, limit: int) -> str:
     return shorten(" ".join(option.split()), limit) or "(left out)"
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
 def percent(rate: float) -> str:
     return f"{rate:.0%}"
 

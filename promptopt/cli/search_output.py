@@ -1,5 +1,7 @@
 """What `search` prints: its progress, its result and its forecast."""
 
+import sys
+import textwrap
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -7,42 +9,47 @@ from typing import TYPE_CHECKING
 
 from rich.console import Console
 from rich.live import Live
-from rich.padding import Padding
 from rich.text import Text
 
-from promptopt.cli.terminal import console, program, ready_to_type
-from promptopt.report.diff import prompt_diff
-from promptopt.report.summary import HEADLINES, next_steps
-from promptopt.results import Result, Spend, Trial
+from promptopt.cli.terminal import console, program
+from promptopt.report.changes import Change
+from promptopt.report.figures import holdout_pairs
+from promptopt.report.summary import HEADLINES, Commands, Line, money, opening
+from promptopt.results import Result, Trial
 from promptopt.searching.progress import Progress
+from promptopt.spec.space import Space
 from promptopt.store.folder import RunFolder
-from promptopt.text import dollars, nearby, option_label, percent, percent_range, plain, times
+from promptopt.text import dollars, nearby, option_label, percent, plain, times
 
 if TYPE_CHECKING:
     from promptopt.budget.forecast import Forecast
 
-SECONDS_BETWEEN_LOG_LINES = 15
+SECONDS_BETWEEN_LOG_LINES = 60
 NOTICEABLY_LONGER = 1.1
-DECISION_STYLES = {"confirmed": "bold green", "needs_review": "bold yellow"}
-DIFF_STYLES = {"+": "green", "-": "red", "@": "dim"}
+LABEL_WIDTH, WIDEST, MOST_CHANGES = 12, 110, 4
+DECISION_STYLES = {"confirmed": "bold green", "needs_review": "bold yellow", "inconclusive": "bold yellow"}
+CHANGE_STYLES = {"+": "green", "-": "red", "~": "cyan"}
 
 
 @contextmanager
 def progress_display() -> Iterator[Callable[[Progress], None]]:
-    """Lines that update in place on a terminal, and a line now and then in a log."""
+    """One line, which a terminal updates in place and a log gets at each stage and each minute."""
     screen = console(stderr=True)
     live = Live(console=screen, transient=True, auto_refresh=False)
-    last_stage, last_time = "", 0.0
+    last_stage, last_time = None, 0.0
 
     def show(progress: Progress) -> None:
         nonlocal last_stage, last_time
-        lines = _progress_lines(progress)
+        if last_stage is None and progress.folder:
+            print(plain(f"Run: {nearby(progress.folder)}"), file=sys.stderr, flush=True)
         if screen.is_terminal:
             live.start()
-            live.update(Text("\n".join(lines)), refresh=True)
+            leader = f"\nLeader: {_options(progress.leader)}" if progress.leader else ""
+            live.update(Text(_progress_line(progress) + leader), refresh=True)
         elif progress.stage != last_stage or time.monotonic() - last_time > SECONDS_BETWEEN_LOG_LINES:
-            screen.print(" ".join(lines), soft_wrap=True)
-            last_stage, last_time = progress.stage, time.monotonic()
+            screen.print(_progress_line(progress), soft_wrap=True)
+            last_time = time.monotonic()
+        last_stage = progress.stage
 
     try:
         yield show
@@ -50,74 +57,52 @@ def progress_display() -> Iterator[Callable[[Progress], None]]:
         live.stop()
 
 
-def _progress_lines(progress: Progress) -> list[str]:
-    facts = [f"{progress.spent.calls:,} of {progress.budget.calls:,} calls", _money(progress.spent)]
+def _progress_line(progress: Progress) -> str:
+    facts = [f"{progress.spent.calls:,} of {progress.budget.calls:,} calls", money(progress.spent)]
     if progress.seconds_left is not None:
         minutes, seconds = divmod(round(progress.seconds_left), 60)
         facts.append(f"up to {minutes}:{seconds:02} left")
-    leader = "the baseline"
-    if progress.objective is not None:
-        leader = f"{_options(progress.leader)} (objective {progress.objective:.2f})"
-    return [f"{progress.stage}: {', '.join(facts)}.", f"Leader: {leader}."]
+    return f"{progress.stage}: {', '.join(facts)}"
 
 
 def _options(options: dict[str, str]) -> str:
     return plain("; ".join(f"{slot} = {option_label(text, 40)}" for slot, text in options.items()))
 
 
-def _money(spent: Spend) -> str:
-    if spent.assumed_usd >= 0.01:
-        return f"at most {dollars(spent.usd)} ({dollars(spent.assumed_usd)} is for calls that sent no bill)"
-    if spent.unpriced_calls:
-        return f"{dollars(spent.usd)} and {spent.unpriced_calls:,} calls with no known price"
-    return dollars(spent.usd)
-
-
 def print_result(result: Result, space_file: str | None) -> None:
-    screen = console()
-    run = nearby(result.folder)
-    space = RunFolder(result.folder).space()
-    verdict = (result.audit or {}).get("verdict", [])
-    _section(screen, "The judge", [ready_to_type(sentence, space_file) for sentence in verdict])
-    _section(screen, "Notes", result.notes)
-    if result.winner:
-        screen.print("\nThe finalist against the baseline", style="bold")
-        for line in prompt_diff(result.baseline, result.winner):
-            _indented(screen, line, DIFF_STYLES.get(line[0], ""))
-    if result.holdout:
-        _section(screen, f"On {result.holdout.n} held-out rows", _holdout_lines(result))
-    if result.overturned:
-        by_length = space.objective.length_control and _is_wordier(result, result.overturned)
-        cause = "Length control" if by_length else "The charge for cost"
-        _section(screen, f"{cause} overturned the raw leader", [_overturned(result, result.overturned)])
+    """Notes go first, so that the answer is what stays on the screen."""
+    screen, folder = console(), RunFolder(result.folder)
+    space, run = folder.space(), nearby(result.folder)
+    commands = Commands(run.as_posix(), space_file, program())
+    _section(screen, "Notes", [*map(commands.filled, result.notes), *_overturned(result, space)])
     screen.print(f"\n{HEADLINES[result.decision]}", style=DECISION_STYLES.get(result.decision, "bold"))
-    _indented(screen, result.reason)
-    spent = result.spent
-    _indented(
-        screen,
-        f"Spent {spent.calls:,} calls, {_money(spent)}, in {spent.minutes:.1f} minutes. "
-        f"The search ended because {result.stopped_by}.",
-    )
-    screen.print("\nNext", style="bold")
-    screen.print(plain(f"  Read the report: {run / 'report.html'}"), soft_wrap=True)
-    for purpose, words in next_steps(result, space, run):
-        screen.print(plain(f"  {purpose}:\n    {program()} {words}"), soft_wrap=True)
+    for line in opening(result, space, holdout_pairs(folder), commands):
+        _print_line(screen, line)
+    _print_line(screen, Line("Report", "", command=str(run / "report.html")))
+    if result.decision != "keep_baseline":
+        _print_line(screen, Line("Trials", "", command=commands.line("ui", commands.run)))
 
 
-def _holdout_lines(result: Result) -> list[str]:
-    held, right = result.holdout, result.accuracy
-    assert held is not None
-    lines = [
-        f"Raw win rate         {percent(held.raw_win_rate)}",
-        f"Controlled win rate  {percent(held.win_rate)}",
-        f"Length ratio         {times(held.length_ratio)}",
-        f"Cost ratio           {times(held.cost_ratio)}",
-        f"Objective            {percent(held.objective)} ({percent_range(held.interval)}; baseline 50%)",
-    ]
-    if right:
-        change = f"{percent(right.baseline)} -> {percent(right.winner)}"
-        lines.append(f"True accuracy        {change} (checked with no judge; the search never saw it)")
-    return lines
+def _print_line(screen: Console, line: Line) -> None:
+    """A command is never broken, so that it can be copied. Nor is any line of a log."""
+    width = min(screen.width, WIDEST) - LABEL_WIDTH if screen.is_terminal else sys.maxsize
+    wrapped = textwrap.wrap(plain(line.text), max(width, 20), break_long_words=False, break_on_hyphens=False)
+    rows = [Text(row, "red" if line.is_warning else "") for row in wrapped]
+    rows += [_change(change, min(width, WIDEST)) for change in line.changes[:MOST_CHANGES]]
+    if len(line.changes) > MOST_CHANGES:
+        rows.append(Text(f"and {len(line.changes) - MOST_CHANGES} more in the report"))
+    if line.command:
+        lead = rows.pop() + " " if rows and len(rows[-1]) + len(line.command) < width else Text()
+        rows.append(lead + Text(plain(line.command), "bold"))
+    for place, row in enumerate(rows):
+        label = ("" if place else line.label).ljust(LABEL_WIDTH)
+        screen.print(Text.assemble((label, "bold"), row), soft_wrap=True)
+
+
+def _change(change: Change, width: int) -> Text:
+    effect = f" ({change.effect})" if change.effect else ""
+    text = plain(option_label(change.text, max(20, width - len(effect) - 2)))
+    return Text.assemble((f"{change.sign} {text}", CHANGE_STYLES[change.sign]), effect)
 
 
 def _is_wordier(result: Result, trial: Trial) -> bool:
@@ -125,15 +110,17 @@ def _is_wordier(result: Result, trial: Trial) -> bool:
     return trial.length_ratio > NOTICEABLY_LONGER * min(1.0, result.trials[0].length_ratio)
 
 
-def _overturned(result: Result, trial: Trial) -> str:
-    changes = {
-        slot: text for slot, text in trial.prompt.slots.items() if text != result.baseline.slots.get(slot)
-    }
-    return (
-        f"The judge's favourite was: {_options(changes)}. It won {percent(trial.raw_win_rate)} of "
-        f"{trial.pairs} pairs with answers {times(trial.length_ratio)} as long, at {times(trial.cost_ratio)} "
-        f"the cost. With length and cost counted, its objective is {percent(trial.objective)}."
-    )
+def _overturned(result: Result, space: Space) -> list[str]:
+    if (trial := result.overturned) is None:
+        return []
+    by_length = space.judge and space.objective.length_control and _is_wordier(result, trial)
+    before = result.baseline.slots
+    options = _options({slot: text for slot, text in trial.prompt.slots.items() if text != before.get(slot)})
+    return [
+        f"{'Length control' if by_length else 'The charge for cost'} overturned the raw leader ({options}). "
+        f"It won {percent(trial.raw_win_rate)} of {trial.pairs} pairs, with answers "
+        f"{times(trial.length_ratio)} as long, at {times(trial.cost_ratio)} the cost."
+    ]
 
 
 def print_forecast(forecast: "Forecast") -> None:
@@ -157,11 +144,4 @@ def _section(screen: Console, title: str, lines: list[str]) -> None:
     if lines:
         screen.print(f"\n{title}", style="bold")
     for line in lines:
-        _indented(screen, line)
-
-
-def _indented(screen: Console, line: str, style: str = "") -> None:
-    if screen.is_terminal:
-        screen.print(Padding(Text(plain(line), style=style), (0, 0, 0, 2), expand=False))
-    else:
         screen.print(f"  {plain(line)}", soft_wrap=True)

@@ -1,6 +1,5 @@
 """Printing to a terminal, where users' and models' text must stay text."""
 
-import re
 import shlex
 import shutil
 import sys
@@ -9,8 +8,6 @@ from pathlib import Path
 from rich.console import Console
 
 from promptopt.text import nearby
-
-_COMMAND_ON_SPACE = re.compile(r"`promptopt (\w+) SPACE\b")
 
 
 def console(*, stderr: bool = False) -> Console:
@@ -27,6 +24,6 @@ def program() -> str:
 
 def ready_to_type(text: str, space: str | None) -> str:
     """With the space's file in the commands that a message suggests."""
-    if space is None:
-        return text
-    return _COMMAND_ON_SPACE.sub(lambda command: f"`{program()} {command[1]} {shlex.quote(space)}", text)
+    from promptopt.report.summary import Commands
+
+    return Commands("", space, program()).filled(text)

@@ -1,9 +1,8 @@
 """What a run's pairs and trials show, worked out once for the report and for MLflow."""
 
 from bisect import bisect
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from statistics import fmean
 from typing import Any, NamedTuple, TypeVar
 
@@ -14,6 +13,8 @@ from promptopt.store.folder import RunFolder, StoredPair
 
 Key = TypeVar("Key")
 
+LEAST_ROWS = 10
+"""A rate on fewer rows says too little to be shown."""
 LENGTH_EDGES = (1 / 2, 1 / 1.25, 1.25, 2)
 LENGTH_BANDS = ("under half", "shorter", "about the same", "longer", "over twice")
 AUDIT_MEASURES = {
@@ -43,14 +44,25 @@ class Rate(NamedTuple):
     n: int
 
 
-@dataclass(frozen=True)
-class Segment:
+class Segment(NamedTuple):
     wins: Rate
     length_ratio: float | None
 
+
+class Tally(NamedTuple):
+    won: int
+    tied: int
+    lost: int
+
     @property
-    def harmed(self) -> bool:
-        return self.wins.interval[1] < 0.5
+    def total(self) -> int:
+        return self.won + self.tied + self.lost
+
+
+def tally(pairs: Iterable[StoredPair]) -> Tally:
+    """A row on which the candidate's call failed is a loss."""
+    scores = Counter(0 if pair.comparison.missing == "candidate" else pair.comparison.score for pair in pairs)
+    return Tally(scores[1], scores[0.5], scores[0])
 
 
 def holdout_pairs(folder: RunFolder) -> list[StoredPair]:
@@ -83,15 +95,16 @@ def wins_by_length(pairs: Sequence[StoredPair]) -> list[Rate]:
         return bisect(LENGTH_EDGES, max(pair.comparison.length, 1) / max(pair.comparison.baseline_length, 1))
 
     groups = _grouped((pair for pair in pairs if pair.comparison.score is not None), band)
-    return [_win_rate(LENGTH_BANDS[index], groups[index]) for index in sorted(groups)]
+    bands = (_win_rate(LENGTH_BANDS[index], groups[index]) for index in sorted(groups))
+    return [band for band in bands if band.n >= LEAST_ROWS]
 
 
 def segments(pairs: Sequence[StoredPair], column: str) -> list[Segment]:
-    """Those most surely harmed come first. A row on which the candidate's call failed is a loss."""
+    """The weakest first. A row on which the candidate's call failed is a loss."""
     counted = (pair for pair in pairs if pair.comparison.missing in (None, "candidate"))
     groups = _grouped(counted, lambda pair: pair.row.get(column, "").strip() or "(empty)")
     found = [Segment(_win_rate(value, group), length_ratio(group)) for value, group in groups.items()]
-    return sorted(found, key=lambda one: (not one.harmed, one.wins.rate >= 0.5, one.wins.interval[1]))
+    return sorted(found, key=lambda one: (one.wins.n < LEAST_ROWS, one.wins.rate))
 
 
 def front(trials: Sequence[Trial]) -> list[Trial]:
@@ -124,5 +137,5 @@ def audit_rates(audit: Mapping[str, Any]) -> list[Rate]:
     return [
         Rate(label, flat[key], tuple(flat[f"{key}_interval"]), flat[f"{key}_n"])
         for key, label in AUDIT_MEASURES.items()
-        if flat.get(f"{key}_interval")
+        if flat.get(f"{key}_interval") and flat[f"{key}_n"] >= LEAST_ROWS
     ]

@@ -7,6 +7,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from promptopt import text
+from promptopt.report import reading
+from promptopt.report.changes import edit_evidence
+from promptopt.report.figures import LEAST_ROWS
 from promptopt.report.view import View
 
 # A mention would notify a stranger, and an address would become a link.
@@ -74,8 +77,11 @@ def render(template: str, view: View) -> str:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    numbers = (text.percent, text.percent_range, text.points, text.times, text.dollars, text.option_label)
-    environment.filters |= {function.__name__: function for function in numbers}
-    environment.filters |= {"code": _code, "cell": _cell, "block": _block}
+    numbers = (text.percent, text.percent_range, text.points, text.times, text.counted, text.option_label)
+    layouts = (reading.transcript, reading.turns, reading.direction, reading.laid_out, edit_evidence)
+    environment.filters |= {function.__name__: function for function in (*numbers, *layouts)}
+    environment.filters |= {"code": _code, "cell": _cell, "block": _block, "markdown": Markdown}
     environment.filters |= {"clipped": text.shorten, "with_code": _with_code, "grouped": "{:,}".format}
-    return environment.get_template(f"{template}.jinja").render(view=view, result=view.result)
+    return environment.get_template(f"{template}.jinja").render(
+        view=view, result=view.result, least_rows=LEAST_ROWS
+    )

@@ -61,6 +61,11 @@ def split_tool_calls(answer: str) -> tuple[str, list[str]]:
     return (_TOOL_CALL.sub("", answer).rstrip(), calls) if calls else (answer, [])
 
 
+def laid_out(answer: str) -> str:
+    text, calls = split_tool_calls(answer)
+    return "\n".join(filter(None, [text, *(f"Tool call: {call}" for call in calls)]))
+
+
 def direction(text: str) -> str:
     """By most of the words. A browser goes by the first letter, which may start a Latin product name."""
     letters = (next(filter(str.isalpha, word), "") for word in text.split())

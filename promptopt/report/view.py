@@ -1,8 +1,6 @@
 """What the report says, for both of its formats."""
 
 import base64
-import difflib
-import re
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -12,16 +10,15 @@ from matplotlib.figure import Figure
 
 from promptopt.records import digest
 from promptopt.report import figures as evidence
-from promptopt.report import plots
-from promptopt.report.diff import prompt_diff
-from promptopt.report.summary import HEADLINES, next_steps
-from promptopt.results import Holdout, OptionEffect, Result, Trial
+from promptopt.report import plots, summary
+from promptopt.report.changes import kept_edits
+from promptopt.report.diff import DiffLine, prompt_diff
+from promptopt.results import EditResult, OptionEffect, Result, Trial
 from promptopt.spec.space import Space
 from promptopt.store.folder import RunFolder, StoredPair
-from promptopt.text import dollars, percent, times
+from promptopt.text import counted, percent, times
 
 MOST_EFFECTS, MOST_SEGMENTS, MOST_EXAMPLES, MOST_ON_FRONT = 16, 20, 4, 8
-LONGEST_MARKED_LINE = 4000
 
 
 class Fact(NamedTuple):
@@ -30,16 +27,11 @@ class Fact(NamedTuple):
     detail: str
 
 
-class DiffLine(NamedTuple):
-    sign: str
-    parts: list[tuple[str, bool]]
-    """Runs of text, each with whether it is what changed in the line."""
-
-
 @dataclass(frozen=True)
 class View:
     folder: RunFolder
     result: Result
+    space_file: Path | None = None
 
     @cached_property
     def space(self) -> Space:
@@ -52,7 +44,48 @@ class View:
 
     @property
     def headline(self) -> str:
-        return HEADLINES[self.result.decision]
+        return summary.HEADLINES[self.result.decision]
+
+    @cached_property
+    def commands(self) -> summary.Commands:
+        """The report is passed around, so it names no folder outside the project."""
+        run, space = self.folder.path, self.space_file
+        project = run.parents[1] if run.parent.name == "runs" else Path.cwd()
+
+        def within(path: Path) -> str:
+            path = path.resolve()
+            return path.relative_to(project).as_posix() if path.is_relative_to(project) else path.name
+
+        return summary.Commands(within(run), within(space) if space else None)
+
+    @cached_property
+    def opening(self) -> list[summary.Line]:
+        return summary.opening(self.result, self.space, self.pairs, self.commands)
+
+    @property
+    def models(self) -> str:
+        space = self.space
+        moved = f" in place of {space.baseline.model}" if space.baseline else ""
+        scorers = [*(["a metric"] if space.metric else []), *([space.judge.model] if space.judge else [])]
+        return f"{space.target.function or space.target.model}{moved}, scored by {' and '.join(scorers)}"
+
+    @property
+    def notes(self) -> list[str]:
+        review = self.result.review
+        said = (
+            [f"Blind review: {review.summary}"] if review and review.summary not in self.result.reason else []
+        )
+        return [*said, *map(self.commands.filled, self.result.notes)]
+
+    @property
+    def writing_summary(self) -> str:
+        assert self.result.writing
+        return (
+            f"The writer made {counted(self.result.writing.rewrites, 'rewrite')}, from which "
+            f"{len(self.kept)} of {counted(len(self.result.writing.edits), 'edit')} were kept. These figures "
+            "come from the search rows on which the edits were chosen, so they are optimistic. A point is "
+            "one row in a hundred mended. Only the finished prompt was tested on held-out rows."
+        )
 
     @property
     def overturned(self) -> str:
@@ -66,14 +99,21 @@ class View:
 
     @cached_property
     def facts(self) -> list[Fact]:
-        held, accuracy = self.result.holdout, self.result.accuracy
+        held, accuracy, metric = self.result.holdout, self.result.accuracy, self.result.metric
         if held is None:
             return []
-        control = "length controlled" if self.space.objective.length_control else "length control off"
-        facts = [
-            Fact("Win rate", percent(held.win_rate), f"{control}; raw {percent(held.raw_win_rate)}"),
-            Fact("Length", times(held.length_ratio), "the baseline's answers"),
-            Fact("Cost", times(held.cost_ratio), _saving(held)),
+        facts = []
+        if metric:
+            values = (summary.metric_value(metric, value) for value in (metric.baseline, metric.winner))
+            likely = f"the change is likely {summary.metric_range(metric)}"
+            facts.append(Fact(summary.metric_title(metric), " → ".join(values), likely))
+        if self.space.judge:
+            raw = percent(held.raw_win_rate)
+            controlled = f"{raw} before the judge's biases are taken out; " * (raw != percent(held.win_rate))
+            facts.append(Fact("Win rate", percent(held.win_rate), f"{controlled}50% is a draw"))
+        facts += [
+            Fact("Answer length", times(held.length_ratio), "the baseline's"),
+            Fact("Cost", times(held.cost_ratio), summary.saving(held)),
         ]
         if accuracy:
             change = f"{percent(accuracy.baseline)} → {percent(accuracy.winner)}"
@@ -91,23 +131,20 @@ class View:
         return bounds
 
     @cached_property
-    def diff(self) -> list[str]:
+    def diff(self) -> list[DiffLine]:
         return prompt_diff(self.result.baseline, self.result.winner) if self.result.winner else []
 
-    @cached_property
-    def marked_diff(self) -> list[DiffLine]:
-        """A prompt is often one long line, so where one line replaces one, the changed words are marked."""
-        lines = [DiffLine(line[0], [(line[1:], False)]) for line in self.diff]
-        for match in re.finditer(r"(?<!-)-\+(?!\+)", "".join(line.sign for line in lines)):
-            at = match.start()
-            before, after = self.diff[at][1:], self.diff[at + 1][1:]
-            if max(len(before), len(after)) <= LONGEST_MARKED_LINE:
-                lines[at : at + 2] = _marked(before, after)
-        return lines
+    @property
+    def kept(self) -> list[EditResult]:
+        return kept_edits(self.result)
+
+    @property
+    def rejected(self) -> list[EditResult]:
+        return [edit for edit in self.result.writing.edits if not edit.kept] if self.result.writing else []
 
     @cached_property
     def bands(self) -> list[evidence.Rate]:
-        return evidence.wins_by_length(self.pairs)
+        return evidence.wins_by_length(self.pairs) if self.space.judge else []
 
     @cached_property
     def length_verdict(self) -> str:
@@ -151,15 +188,17 @@ class View:
     def segments(self) -> list[evidence.Segment]:
         return self.all_segments[:MOST_SEGMENTS]
 
-    @property
-    def harmed(self) -> list[str]:
-        return [segment.wins.label for segment in self.segments if segment.harmed]
-
-    def scoring(self, score: float) -> list[StoredPair]:
-        return [pair for pair in self.pairs if pair.comparison.score == score]
+    @cached_property
+    def tally(self) -> evidence.Tally:
+        return evidence.tally(self.pairs)
 
     def examples(self, score: float) -> list[StoredPair]:
-        return list({pair.comparison.example: pair for pair in self.scoring(score)}.values())[:MOST_EXAMPLES]
+        rows = {pair.comparison.example: pair for pair in self.pairs if pair.comparison.score == score}
+        return list(rows.values())[:MOST_EXAMPLES]
+
+    @property
+    def judge_findings(self) -> list[str]:
+        return [self.commands.filled(words) for words in (self.result.audit or {}).get("verdict", [])]
 
     @cached_property
     def audit_rates(self) -> list[evidence.Rate]:
@@ -168,23 +207,15 @@ class View:
     @cached_property
     def spend(self) -> list[tuple[str, str]]:
         spent = self.result.spent
-        unpriced = f", and {spent.unpriced_calls:,} calls with no known price" if spent.unpriced_calls else ""
         rows = [
             ("Calls", f"{spent.calls:,}"),
             *((f"For the {purpose}", f"{calls:,}") for purpose, calls in spent.calls_by_purpose.items()),
             ("Tokens", f"{spent.input_tokens:,} in, {spent.output_tokens:,} out"),
-            ("Money", dollars(spent.usd) + unpriced),
+            ("Money", summary.money(spent)),
             ("Minutes", f"{spent.minutes:.1f}"),
             ("Ended because", self.result.stopped_by),
         ]
         return [(label, value) for label, value in rows if value]
-
-    @cached_property
-    def next_steps(self) -> list[tuple[str, str]]:
-        path, here = self.folder.path, Path.cwd()
-        # The report is passed around, so it names no folder outside the project.
-        run = path.relative_to(here) if path.is_relative_to(here) else Path(path.name)
-        return next_steps(self.result, self.space, run)
 
     def length_image(self) -> str:
         return _data_uri(plots.length_plot(self.bands))
@@ -195,19 +226,3 @@ class View:
 
 def _data_uri(figure: Figure) -> str:
     return "data:image/svg+xml;base64," + base64.b64encode(plots.rendered(figure, "svg")).decode()
-
-
-def _saving(held: Holdout) -> str:
-    saved = held.saving_per_thousand
-    if saved is None:
-        return "the baseline's, in tokens"
-    return f"{dollars(abs(saved))} {'saved' if saved >= 0 else 'more'} per thousand requests"
-
-
-def _marked(before: str, after: str) -> list[DiffLine]:
-    old, new = (re.findall(r"\s*\S+|\s+", line) for line in (before, after))
-    edits = difflib.SequenceMatcher(None, old, new, autojunk=False).get_opcodes()
-    return [
-        DiffLine("-", [("".join(old[start:end]), kind != "equal") for kind, start, end, _, _ in edits]),
-        DiffLine("+", [("".join(new[start:end]), kind != "equal") for kind, _, _, start, end in edits]),
-    ]

@@ -20,6 +20,7 @@ from promptopt.searching.identity import folder_for, run_id_for
 from promptopt.searching.progress import Pace, Progress
 from promptopt.searching.run import Run
 from promptopt.spec.bundled import example_space
+from promptopt.store.folder import RunFolder
 from promptopt.targets.function import TargetLike
 
 if TYPE_CHECKING:
@@ -71,7 +72,9 @@ async def search_async(
 
                 tracker = stack.enter_context(Tracker(folder, run_id, task.space))
             # Workers would race to make the same MLflow runs, so one of them logs, at the end.
-            watching = asyncio.create_task(_watch(run, evaluator, None if shared else tracker, on_progress))
+            watching = asyncio.create_task(
+                _watch(run, evaluator, folder, None if shared else tracker, on_progress)
+            )
             try:
                 result = await run.result()
             finally:
@@ -81,7 +84,7 @@ async def search_async(
                 return result
             from promptopt.report import write_report
 
-            await asyncio.to_thread(write_report, folder, result)
+            await asyncio.to_thread(write_report, folder, result, task.path)
             behind = await run.by_one_worker("tracking", lambda: asyncio.to_thread(tracker.finish, result))
             return result.model_copy(update={"notes": [*result.notes, behind]}) if behind else result
 
@@ -90,7 +93,11 @@ search = blocking(search_async)
 
 
 async def _watch(
-    run: Run, evaluator: Evaluator, tracker: "Tracker | None", on_progress: Callable[[Progress], None] | None
+    run: Run,
+    evaluator: Evaluator,
+    folder: RunFolder,
+    tracker: "Tracker | None",
+    on_progress: Callable[[Progress], None] | None,
 ) -> None:
     budget = evaluator.task.space.budget
     pace = Pace(budget, evaluator.ledger.spent())
@@ -99,7 +106,7 @@ async def _watch(
         spent = evaluator.ledger.spent()
         if on_progress:
             leader = run.planner.leader() if run.planner else ({}, None)
-            on_progress(Progress(run.stage, spent, budget, pace.seconds_left(spent), *leader))
+            on_progress(Progress(run.stage, spent, budget, pace.seconds_left(spent), *leader, folder.path))
         if tracker and (began := time.monotonic()) >= tracking_due:
             tracker.update(run.planner.trials() if run.planner else [], spent)
             tracking_due = began + max(TRACKING_SECONDS, (time.monotonic() - began) / TRACKING_SHARE_OF_TIME)

@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from promptopt.results import Spend
 from promptopt.spec.space import Budget
@@ -19,6 +20,8 @@ class Progress:
     leader: dict[str, str] = field(default_factory=dict)
     """The options in which the best candidate so far differs from the baseline."""
     objective: float | None = None
+    folder: Path | None = None
+    """Where the run is stored."""
 
 
 class Pace:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from promptopt.report import plots
-from promptopt.report.diff import prompt_lines
+from promptopt.report.diff import prompt_text
 from promptopt.report.figures import (
     audit_rates,
     flattened,
@@ -16,7 +16,6 @@ from promptopt.report.figures import (
     wins_by_length,
 )
 from promptopt.results import Estimate, Result, Spend, Trial
-from promptopt.spec.redaction import redact
 from promptopt.store.folder import RunFolder, StoredPair
 from promptopt.text import shorten
 
@@ -51,7 +50,7 @@ def trial_metrics(trial: Trial) -> dict[str, float]:
 
 def trial_params(trial: Trial) -> dict[str, str]:
     slots = {slot_param(slot): option for slot, option in trial.prompt.slots.items()}
-    return {**slots, "prompt": redact("\n".join(prompt_lines(trial.prompt)))}
+    return {**slots, "prompt": prompt_text(trial.prompt)}
 
 
 def progress_metrics(trials: Sequence[Trial], spent: Spend) -> dict[str, float]:

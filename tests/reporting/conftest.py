@@ -10,7 +10,20 @@ import pytest
 
 import promptopt
 from promptopt.records import Comparison
-from promptopt.results import Holdout, OptionEffect, Prompt, Result, Spend, Trial
+from promptopt.results import (
+    Confusion,
+    EditExample,
+    EditResult,
+    FailureKind,
+    Holdout,
+    MetricResult,
+    OptionEffect,
+    Prompt,
+    Result,
+    Spend,
+    Trial,
+    Writing,
+)
 from promptopt.spec.space import Space
 from promptopt.store.folder import RunFolder, StoredPair
 from promptopt.store.layout import runs_folder
@@ -83,6 +96,25 @@ def pair(row, score, answer=None, baseline_answer=None, phase="holdout", sample=
         baseline_answer=baseline_answer,
     )
     return StoredPair(phase, f"Question {row}?", {"question": f"Question {row}?", **columns}, comparison)
+
+
+def metric(label="billing"):
+    confusions = [Confusion(expected=label, answer="refund", baseline=9, winner=2)]
+    figures = {"baseline": 0.7, "winner": 0.85, "interval": (0.06, 0.24), "n": 40}
+    return MetricResult(name="accuracy", is_share=True, confusions=confusions, **figures)
+
+
+def writing(text="", count=2):
+    example = EditExample(input=f"Where is it?{text}", before=f"Soon.{text}", after=f"Which order?{text}")
+    measured = {"rows": 12, "wins": 7, "losses": 1, "share": 0.15, "effect": 0.08, "example": example}
+    kept = EditResult(text="system", old="", new=f"Ask for the order.{text}", kept=True, why="", **measured)
+    left_out = EditResult(text="system", old=f"Help.{text}", new="", kept=False, why=f"It did harm.{text}")
+    return Writing(
+        rewrites=3,
+        edits=[kept] * count + [left_out] * count,
+        untested=[f"Rule {number} stays.{text}" for number in range(300)],
+        remaining=[FailureKind(reason=f"It guesses dates.{text}", rows=4, input=f"When?{text}")],
+    )
 
 
 def make_run(name="first", *, pairs=None, space=None, **changes):

@@ -1,4 +1,5 @@
 import re
+from collections import Counter
 from html.parser import HTMLParser
 
 import pytest
@@ -9,7 +10,7 @@ from markdown_it import MarkdownIt
 from promptopt.report import write_report
 from promptopt.report.diff import prompt_diff
 from promptopt.report.figures import front
-from promptopt.results import OptionEffect
+from promptopt.results import Guard, OptionEffect, Prompt
 
 AWKWARD = "<script>alert(1)</script>\n````\n</details>\n# Title | cell ![x](//e.test/x) `a` *b* @all {{x}} Ёж"
 
@@ -39,9 +40,12 @@ def run_holding(made, text, name):
             made.pair(row, float(row == 0), f"x{text}", f"y{text}", topic=f"t{text}") for row in range(12)
         ],
         space={"segment": "topic"},
-        winner=made.prompt(text),
+        winner=made.prompt(f"w{text}"),
         reason=f"Because {text}",
         notes=[f"Note {text}"],
+        writing=made.writing(text),
+        metric=made.metric(f"c{text}"),
+        guards=[Guard(name="segment", status="worse", summary=f"Fell {text}")],
         effects=[OptionEffect(slot="style", option=f"o{text}", effect=0.1, interval=(0, 0.2), pairs=4)],
         audit=made.AUDIT | {"verdict": [f"Judge {text}"]},
     )
@@ -53,7 +57,7 @@ def test_it_gives_the_decision_and_its_evidence(made):
         for expected in (
             "Confirmed",
             "58% to 74%",
-            "Be kind." if "<html" not in report else "kind.",
+            "Be kind.",
             "Better, or only longer?",
             "Which options mattered",
             "Quality against cost",
@@ -65,18 +69,20 @@ def test_it_gives_the_decision_and_its_evidence(made):
         assert str(folder.path) not in report
 
 
-def test_a_harmed_segment_shows_at_the_top(made):
-    topics = ["billing"] * 15 + ["delivery"] * 45
-    pairs = [made.pair(row, float(topic != "billing"), topic=topic) for row, topic in enumerate(topics)]
-    page, markdown = reports(made.make_run(pairs=pairs, space={"segment": "topic"}))
-    assert "The judge prefers the baseline where topic is billing." in page.partition("</header>")[0]
-    assert "| `billing` | 15 | 0% | 0% to 20% | **harmed** |" in markdown
+def test_the_weakest_segment_is_first_and_a_small_one_has_no_figure(made):
+    topics = ["delivery"] * 45 + ["billing"] * 15 + ["rare"] * 2
+    pairs = [made.pair(row, float(topic == "delivery"), topic=topic) for row, topic in enumerate(topics)]
+    _, markdown = reports(made.make_run(pairs=pairs, space={"segment": "topic"}))
+    assert (
+        "| `billing` | 15 | 0% | 0% to 20% |\n| `delivery` | 45 | 100% | 92% to 100% |\n"
+        "| `rare` | 2 | | too few rows to tell |"
+    ) in markdown
 
 
 def test_search_pairs_are_no_evidence_and_samples_of_a_row_count_once(made):
-    pairs = [made.pair(row, 1.0, "x", "y", sample=sample) for row in range(5) for sample in range(4)]
-    _, markdown = reports(made.make_run(pairs=[*pairs, made.pair(9, 0.0, "x", "y", phase="search")]))
-    assert "| about the same | 5 | 100% | 57% to 100% |" in markdown
+    pairs = [made.pair(row, 1.0, "x", "y", sample=sample) for row in range(10) for sample in range(4)]
+    _, markdown = reports(made.make_run(pairs=[*pairs, made.pair(19, 0.0, "x", "y", phase="search")]))
+    assert "| about the same | 10 | 100% | 72% to 100% |" in markdown
 
 
 def test_a_search_that_found_nothing_has_a_report(made):
@@ -123,16 +129,54 @@ def test_keys_are_left_out(made):
 
 def test_the_markdown_fits_in_a_pull_request(made):
     pairs = [made.pair(row, row % 2, "a" * 9000, "b" * 9000, topic=f"{row}" * 99) for row in range(100)]
-    folder = made.make_run(pairs=pairs, winner=made.prompt("Long.\n" * 4000), space={"segment": "topic"})
+    folder = made.make_run(
+        pairs=pairs,
+        winner=made.prompt("Long.\n" * 4000),
+        space={"segment": "topic"},
+        writing=made.writing("x" * 900, 60),
+    )
     _, markdown = reports(folder)
     assert len(markdown) < 65_536
     assert "The diff is cut" in markdown
     assert "20 weakest of 100" in markdown
 
 
-def test_the_diff_shows_changed_settings(made):
-    lines = prompt_diff(made.prompt("Be kind."), made.prompt("Be kind.", temperature=0.2))
-    assert [line for line in lines if line[0] in "+-"] == ["+[settings]", "+temperature: 0.2"]
+def changed_lines(before, after):
+    return [str(line) for line in prompt_diff(before, after) if line.sign != " "]
+
+
+def test_the_diff_names_settings_prompts_and_tools(made):
+    def with_texts(reply, described, **settings):
+        tool = {"type": "function", "function": {"name": "refund", "description": described}}
+        prompts = {
+            name: [{"role": "system", "content": text}]
+            for name, text in (("route", "Pick."), ("reply", reply))
+        }
+        return Prompt(id="", slots={}, messages=[], prompts=prompts, tools=[tool], settings=settings)
+
+    assert changed_lines(with_texts("Hi.", "Pays."), with_texts("Hi. Ask first.", "Undoes.", top_p=0.2)) == [
+        *("@@ reply @@", "+Ask first."),
+        *("@@ tools.refund @@", "-Pays.", "+Undoes."),
+        *("@@ settings @@", "+top_p: 0.2"),
+    ]
+
+
+@pytest.mark.parametrize("stop", [".", ","])
+def test_a_change_at_the_end_of_a_long_paragraph_is_found_at_a_glance(made, stop):
+    paragraph = " ".join(f"Rule {number} holds{stop}" for number in range(550))
+    before, after = (made.prompt(f"{paragraph} Refunds take {days} days.") for days in ("five", "seven"))
+    page, markdown = reports(made.make_run(baseline=before, winner=after))
+    assert re.findall("<mark>(.*?)</mark>", page) == [" five", " seven"]
+    assert "seven days" in markdown.partition("###")[0]
+    assert len("".join(map(str, prompt_diff(before, after)))) < 500
+
+
+@given(*[st.lists(st.sampled_from(["One.", "Two.", "Three!", "Four?"]), max_size=8)] * 2)
+def test_the_diff_accounts_for_every_sentence(made, old, new):
+    lines = prompt_diff(*(made.prompt(" ".join([*sentences, "End."])) for sentences in (old, new)))
+    signed = {sign: Counter(line.text for line in lines if line.sign == sign) for sign in "+-"}
+    assert Counter(old) + signed["+"] == Counter(new) + signed["-"]
+    assert bool(lines) == (old != new)
 
 
 @given(st.integers(1, 40))

@@ -32,14 +32,14 @@ def test_the_command_confirms_a_real_gain_and_says_what_to_type_next(world, serv
     low, high = result["holdout"]["interval"]
     assert 0.5 < low < result["holdout"]["objective"] < high
     for words in (
-        "Confirmed",
-        "-Rule 0.0.",
-        "Raw win rate",
-        "Controlled win rate",
-        "Cost ratio",
+        "Confirmed: ship it",
+        "- Rule 0.0.",
+        "held-out comparisons",
+        "A request costs",
         "unchecked",
     ):
         assert words in ran.out
+    assert ran.err.startswith("Run: runs/first\n")
     assert "export runs/first --to" in ran.out
     assert "review runs/first" in ran.out
     assert "of 500 calls" in ran.err
