@@ -4,7 +4,7 @@ import os
 import shutil
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -25,6 +25,23 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def rewrite(path: Path, content: bytes) -> None:
+    """For a user's file, which keeps its owner and its hard links. Only writing in place keeps those."""
+    if not path.exists():
+        write_atomically(path, content)
+        return
+    status = path.stat()
+    if status.st_nlink == 1:
+        with suppress(PermissionError), replacing(path) as stream:
+            if hasattr(os, "fchown"):
+                os.fchown(stream.fileno(), status.st_uid, status.st_gid)
+            stream.write(content)
+            return
+    with path.open("r+b") as stream:
+        stream.write(content)
+        stream.truncate()
 
 
 def write_atomically(path: Path, content: str | bytes) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
@@ -12,6 +13,9 @@ from promptopt.data.anchors import anchors_of
 from promptopt.data.examples import examples_of, used_columns
 from promptopt.data.tables import Table, read_table, table_of
 from promptopt.errors import InputError
+from promptopt.sources.file import Reader
+from promptopt.sources.references import References, Unresolved
+from promptopt.sources.stale import stale_notes
 from promptopt.spec import documents, yaml_tree
 from promptopt.spec.code import UserCode, split_reference
 from promptopt.spec.consistency import inconsistencies
@@ -20,6 +24,7 @@ from promptopt.spec.names import quoted
 from promptopt.spec.space import (
     LOCAL_PREFIX,
     REGISTRY_PREFIX,
+    UNNAMED_MODEL,
     DataFile,
     Metric,
     Model,
@@ -42,6 +47,7 @@ AnyModel = TypeVar("AnyModel", bound=Model)
 
 FREE_FORM = ("params", "vary", "json_schema", "tools")
 """Keys under which only the spelling tells a number from a text."""
+SERVED_KEYS = ("name", "target", "baseline", "prompt", "prompts", "slots", "origin")
 MISTAKES_SHOWN = 10
 
 
@@ -63,6 +69,7 @@ def load_task(
     if data is not None:
         loaded = loaded.model_copy(update={"data": _data_file(loaded, data)})
     examples, notes = examples_of(_table(loaded, data, path), loaded)
+    notes += stale_notes(loaded)
     if loaded.judge and loaded.judge.anchors and not loaded.judge.anchors.exists():
         raise InputError(
             f"{path or 'The space'}: `judge.anchors` names {loaded.judge.anchors}, which does not exist. "
@@ -75,20 +82,38 @@ def load_task(
 
 
 def load_space(space: SpaceLike) -> Space:
-    """The space alone, validated, with absolute paths."""
+    """The space alone, validated, with absolute paths and with the files that it refers to read in."""
     if isinstance(space, Task):
         return space.space
     path = _file_of(space)
-    fields, node = _read(Path(space)) if isinstance(space, str | Path) else (space, None)
-    name = space if path else "The space"
+    fields, node = _read(Path(space), read_text) if isinstance(space, str | Path) else (space, None)
+    return _built(
+        fields, space if path else "The space", node, path.parent if path else Path.cwd(), read_text
+    )
+
+
+def load_prompt_at(path: Path, read_space: Reader, read: Reader) -> Space:
+    """What a space said of its prompt and its model in another version of the project."""
+    fields, node = _read(path, read_space)
+    if isinstance(fields, dict):
+        fields = {name: value for name, value in fields.items() if name in SERVED_KEYS}
+        if isinstance(target := fields.get("target"), dict) and target.pop("function", None):
+            target.setdefault("model", UNNAMED_MODEL)
+    return _built(fields, path, node, path.parent, read)
+
+
+def _built(fields: Any, name: object, node: Node | None, folder: Path, read: Reader) -> Space:
     if not isinstance(fields, Mapping | Space):
         raise InputError(f"{name} must hold keys such as `name` and `prompt`. `promptopt init` writes them.")
+    references = References(partial(_absolute, folder=folder), read)
     try:
-        loaded = fields if isinstance(fields, Space) else Space.model_validate(_settled(fields))
+        if not isinstance(fields, Space):
+            fields = Space.model_validate(references.resolved(_settled(fields)))
     except ValidationError as error:
         raise _refusal(name, node, mistakes_in(error)) from None
-    folder = path.parent if path else Path.cwd()
-    loaded = _with_tools(loaded, folder)
+    except Unresolved as error:
+        raise _refusal(name, node, error.mistakes) from None
+    loaded = references.completed(fields)
     if mistakes := list(inconsistencies(loaded)):
         raise _refusal(name, node, mistakes)
     return _with_absolute_paths(loaded, folder)
@@ -113,21 +138,6 @@ def _with_metric(space: Space, metric: MetricLike | None) -> Space:
     return load_space(space.model_copy(update={"metric": validated(Metric, dict(metric), "metric")}))
 
 
-def _with_tools(space: Space, folder: Path) -> Space:
-    if space.target.tools_file is None or space.target.tools:
-        return space
-    file = _absolute(space.target.tools_file, folder)
-    tools = documents.parse(read_text(file), file)
-    tools = tools.get("tools") if isinstance(tools, dict) else tools
-    if not (tools and isinstance(tools, list) and all(isinstance(tool, dict) for tool in tools)):
-        raise InputError(
-            f"`target.tools`: {file} must hold a list of tools in OpenAI's layout, as JSON or YAML."
-        )
-    return space.model_copy(
-        update={"target": space.target.model_copy(update={"tools": tools, "tools_file": file})}
-    )
-
-
 def validated(section: type[AnySection], fields: Mapping[str, Any], key: str) -> AnySection:
     """One section of a space, by itself."""
     try:
@@ -140,8 +150,8 @@ def _file_of(space: SpaceLike) -> Path | None:
     return Path(space).resolve() if isinstance(space, str | Path) else None
 
 
-def _read(path: Path) -> tuple[Any, Node | None]:
-    text = read_text(path)
+def _read(path: Path, read: Reader) -> tuple[Any, Node | None]:
+    text = read(path)
     if documents.format_of(path) in ("json", "toml"):
         return documents.parse(text, path), None
     node = yaml_tree.compose(text, path)

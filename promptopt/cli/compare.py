@@ -1,6 +1,7 @@
 """`promptopt compare`: Markdown or JSON, and exit code 3 unless the prompt passes."""
 
 import argparse
+import os
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,20 +13,24 @@ if TYPE_CHECKING:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("space", metavar="SPACE", type=Path, help="the search space")
+    what = parser.add_mutually_exclusive_group(required=True).add_argument
+    what("--against", metavar="REF", help="test the working tree against this git revision")
+    what("--candidate", metavar="FILE", type=Path, help="test the prompt in this file against the space's")
+    parser.add_argument("--key", metavar="a.b", help="where the prompt is in that file")
     parser.add_argument(
-        "space", metavar="SPACE", type=Path, help="the search space, which holds the baseline"
+        "--storage",
+        metavar="URL",
+        default=os.environ.get("PROMPTOPT_STORAGE"),
+        help="the PostgreSQL URL that your searches use (default: $PROMPTOPT_STORAGE)",
     )
-    parser.add_argument(
-        "--candidate", metavar="FILE", type=Path, required=True, help="messages, or the system text"
-    )
-    parser.add_argument("--key", metavar="a.b", help="where the prompt is in a YAML, JSON or TOML file")
     parser.add_argument("--json", action="store_true", help="print JSON in place of Markdown")
 
 
 def run(args: argparse.Namespace) -> int:
     from promptopt.comparing.api import compare
 
-    result = compare(args.space, args.candidate, key=args.key)
+    result = compare(args.space, args.candidate, against=args.against, key=args.key, storage=args.storage)
     print(result.model_dump_json(indent=2) if args.json else _markdown(result))
     for note in result.notes:
         print(f"note: {note}", file=sys.stderr)

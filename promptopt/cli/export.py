@@ -8,12 +8,10 @@ COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("folder", metavar="RUN", nargs="?", help="a run's folder (default: the latest run)")
-    add(
-        "--to", metavar="FILE", help="a YAML, JSON, TOML or text file, or prompts:/NAME (default: the origin)"
-    )
+    add("--to", metavar="FILE", help="a file, or prompts:/NAME (default: where the prompt was read from)")
     add("--key", metavar="a.b", help="where the prompt goes in the file")
     add("--role", help="write this message's text alone, such as system")
-    add("--force", action="store_true", help="accept an unconfirmed winner, or overwrite an edited origin")
+    add("--force", action="store_true", help="accept an unconfirmed winner, or overwrite another text")
     add(
         "--setting",
         metavar="NAME=KEY",
@@ -46,7 +44,7 @@ def run(args: argparse.Namespace) -> int:
     out = console()
     for line in done.diff:
         out.print(plain(line), style=COLOURS.get(line[:1]), soft_wrap=True)
-    place = plain(nearby(Path(done.to)).as_posix())
+    place = " and ".join(plain(nearby(Path(to)).as_posix()) for to in (done.to, *done.others))
     winner = f"the winner of {plain(nearby(folder).as_posix())}"
     print(f"Wrote {winner} to {place}." if done.diff else f"{place} already holds {winner}.")
     if args.alias:

@@ -1,26 +1,24 @@
 """Putting a run's winner where the application reads its prompt."""
 
-import json
-from collections.abc import Mapping
-from dataclasses import dataclass
+import difflib
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from promptopt.errors import CheckTripped, InputError
 from promptopt.prompt_files import dspy_state
-from promptopt.prompt_files.exporting import parts
-from promptopt.prompt_files.exporting.destinations import FileDestination, RegistryDestination
-from promptopt.prompt_files.exporting.parts import Part
+from promptopt.prompt_files.moved import space_of
 from promptopt.results import Prompt, Result
-from promptopt.sources.formats import ConfigFile
-from promptopt.sources.locate import is_messages
-from promptopt.spec.documents import value_at
-from promptopt.spec.names import quoted, suggestion
-from promptopt.spec.redaction import HIDDEN, redact_settings
-from promptopt.spec.space import REGISTRY_PREFIX, Braces, Origin, TargetModel
+from promptopt.sources.changes import Change, Changes, Missing
+from promptopt.sources.destinations import Destination, Files, Finder
+from promptopt.sources.file import PromptFile
+from promptopt.sources.locate import MESSAGES, PROMPTS, TOOLS, Written, is_prompt, likely_keys, place_name
+from promptopt.sources.settings import FIELDS, KINDS
+from promptopt.spec.documents import dotted, known_part, value_at
+from promptopt.spec.names import nearest, quoted
+from promptopt.spec.places import sources_of
+from promptopt.spec.space import REGISTRY_PREFIX, Braces, Source
 from promptopt.store.folder import RunFolder
-
-Destination = FileDestination | RegistryDestination
 
 USE_ADAPTER = (
     "Load it with program.load(FILE) and run it under promptopt.VerbatimAdapter(): "
@@ -30,15 +28,18 @@ EXPAND_PLACEHOLDER = (
     "The message of role `placeholder` stands for the earlier turns. Put them in its place, "
     "as promptopt.render(messages, row) does."
 )
+EMPTY: tuple[object, ...] = (None, "", [], {})
 
 
 @dataclass(frozen=True)
 class Exported:
     to: str
-    """The file, or the new version in the registry."""
+    """The file, or the new version in the registry. Of several, the first that changed."""
     diff: list[str]
     """Unified lines. Empty when the winner was there already."""
     notes: list[str]
+    others: list[str] = field(default_factory=list)
+    """The other files that changed."""
 
 
 def export(
@@ -56,43 +57,40 @@ def export(
 ) -> Exported:
     """Write a run's winner (by default the latest run's) to a file or to `prompts:/NAME`.
 
-    With no `to`, it goes back to the space's `origin`. `settings` gives the key for each changed setting,
+    With no `to`, each part goes back where it was read from. `settings` gives the key for a changed setting,
     as in `{"temperature": "llm.temperature"}`. `partial` lets a changed part be left out. `force` accepts an
-    unconfirmed winner, and an origin that has been edited since the search.
+    unconfirmed winner, and overwrites a text that is not the baseline's.
     """
     folder = RunFolder.find(run.folder if isinstance(run, Result) else run)
     result = folder.result()
     winner, notes = _checked_winner(result, force)
-    space = folder.space() if folder.started else None
-    origin, target = (space.origin, space.target) if space else (None, None)
-    to, keys = _address(to, origin), dict(settings or {})
-    if to.startswith(REGISTRY_PREFIX):
-        _refuse_unused("the registry", key=key, setting=keys, dspy=dspy)
-        destination: Destination = RegistryDestination(to, alias, origin)
+    space = space_of(folder)
+    sources, files = sources_of(space) if space else [], Files()
+    address = _address(to, sources, needs_one=bool(key or role or braces or dspy))
+    if address.startswith(REGISTRY_PREFIX):
+        _refuse_unused("the registry", key=key, setting=settings, dspy=dspy)
     else:
         _refuse_unused("a file", alias=alias)
-        destination = FileDestination(Path(to).expanduser(), key, origin, with_settings=bool(keys))
-        if dspy or (key is None and _is_for_dspy(result, destination.file)):
-            _refuse_unused("DSPy state", key=key, role=role, setting=keys, braces=braces)
-            return _export_state(result, destination.file, notes)
+        if dspy or (key is None and _is_for_dspy(result, files.at(address))):
+            _refuse_unused("DSPy state", key=key, role=role, setting=settings, braces=braces)
+            return _export_state(result, files.at(address), notes)
 
-    part = _part_for(destination, result.baseline, winner, origin, role, braces)
-    changed = parts.changed_settings(winner, target)
-    placed = _placed_settings(changed, keys, destination, target)
-    unplaced = {name: value for name, value in changed.items() if name not in keys}
-    notes += _check_complete(part.left_out(result.baseline, winner), unplaced, destination, partial)
-    holds_prompt = any(part.is_in(destination.existing, prompt) for prompt in (result.baseline, winner))
-    if destination.is_origin and not holds_prompt:
-        notes += _check_edited(destination, force)
-
-    value = part.within(destination.existing, winner)
-    if not isinstance(value, str) and any(turn["role"] == "placeholder" for turn in value):
-        notes.append(EXPAND_PLACEHOLDER)
-    if isinstance(destination, RegistryDestination):
-        return Exported(*destination.write(value), notes)
-    destination.check_replaceable(holds_prompt)
-    notes += destination.notes(value)
-    return Exported(*destination.write(value, placed), notes)
+    finder = Finder(result.baseline, winner, sources, files)
+    changes = Changes(space, result.baseline, winner, files, settings or {})
+    with_more = bool(changes.changed or winner.tools or winner.prompts)
+    places = finder.own() if to is None and key is None else finder.at(address, key, with_more=with_more)
+    places = [finder.as_asked(place, role, braces) for place in places]
+    placed = changes.placed(places, is_whole=with_more and _is_whole(places[0]))
+    notes += _check_complete(list(changes.missing(places, placed)), places[0], partial)
+    for place in places:
+        _check_is_prompt(place)
+    notes += _check_unedited([*_edited(places, result.baseline, winner), *changes.edited(places)], force)
+    notes += _check_settings(placed, changes, force)
+    # An unchanged part stays as it is written, space and all.
+    unchanged = [p for p in places if p.is_own and _written(p, winner) == _written(p, result.baseline)]
+    due = [place for place in places if place not in unchanged]
+    notes += [note for place in due for note in _notes(place, _written(place, winner))]
+    return _write(due, winner, placed, files, alias, Exported(address, [], notes))
 
 
 def _checked_winner(result: Result, force: bool) -> tuple[Prompt, list[str]]:
@@ -107,12 +105,14 @@ def _checked_winner(result: Result, force: bool) -> tuple[Prompt, list[str]]:
     return result.winner, [state]
 
 
-def _address(to: str | Path | None, origin: Origin | None) -> str:
+def _address(to: str | Path | None, sources: list[Source], *, needs_one: bool) -> str:
     if to is not None:
         return str(to)
-    if origin is None:
-        raise InputError("This run's space has no `origin`. Say where the winner goes: --to FILE --key a.b")
-    return origin.to
+    if not sources:
+        raise InputError("This run's space names no file for its prompt. Say where it goes: --to FILE")
+    if needs_one and len({source.to for source in sources}) > 1:
+        raise InputError("This run's prompts are in several files. Say which is meant: --to FILE")
+    return sources[0].to
 
 
 def _refuse_unused(kind: str, **options: object) -> None:
@@ -121,13 +121,13 @@ def _refuse_unused(kind: str, **options: object) -> None:
             raise InputError(f"--{name} does not apply to {kind}. Leave it out.")
 
 
-def _is_for_dspy(result: Result, file: ConfigFile) -> bool:
+def _is_for_dspy(result: Result, file: PromptFile) -> bool:
     is_state = value_at(file.document, ("metadata", "dependency_versions")) is not None
     return is_state or dspy_state.is_program(result)
 
 
-def _export_state(result: Result, file: ConfigFile, notes: list[str]) -> Exported:
-    if file.format != "json":
+def _export_state(result: Result, file: PromptFile, notes: list[str]) -> Exported:
+    if file.format.name != "json":
         raise InputError(f"{file.path}: DSPy state is saved as JSON. Give a file that ends in .json.")
     try:
         state = dspy_state.dspy_state(result, file.document)
@@ -135,83 +135,136 @@ def _export_state(result: Result, file: ConfigFile, notes: list[str]) -> Exporte
         raise InputError(f"{file.path}: {error}") from None
     file.update((), state)
     file.save()
-    is_program = dspy_state.is_program(result)
-    return Exported(str(file.path), file.diff(), notes if is_program else [*notes, USE_ADAPTER])
+    return Exported(
+        str(file.path), file.diff(), notes if dspy_state.is_program(result) else [*notes, USE_ADAPTER]
+    )
 
 
-def _part_for(
-    destination: Destination,
-    baseline: Prompt,
-    winner: Prompt,
-    origin: Origin | None,
-    role: str | None,
-    braces: Braces | None,
-) -> Part:
-    """What was asked for, or else the form that the destination has now."""
-    existing = destination.existing
-    same_form = origin if destination.is_origin or (destination.like_origin and existing) else None
-    role = role or (origin.role if origin and destination.is_origin else None)
-    role = role or parts.role_held(existing, baseline, winner) or (same_form.role if same_form else None)
-    if role is None and destination.text_only:
-        role = parts.only_changed_role(baseline, winner, destination.name)
-    if role is not None:
-        parts.check_role(role, baseline, winner)
-    is_file = isinstance(destination, FileDestination)
-    braces = braces or parts.braces_held(existing, winner, origin if is_file else same_form)
-    own_turns = existing if same_form and existing and is_messages(existing) else baseline.messages
-    holds_placeholder = any(turn["role"] == "placeholder" for turn in own_turns)
-    return Part(role, braces, same_form.appended if same_form else 0, holds_placeholder)
+def _is_whole(place: Destination) -> bool:
+    """Whether the file is one of our own making, which holds the settings and the tools at its top."""
+    file = place.file
+    is_ours = place.key[:1] in ((MESSAGES,), (PROMPTS,)) and not place.is_own
+    return (
+        file is not None
+        and file.has_keys
+        and bool(place.key)
+        and (file.is_new or (is_ours and _holds_only_ours(file)))
+    )
 
 
-def _placed_settings(
-    changed: dict[str, Any], keys: dict[str, str], destination: Destination, target: TargetModel | None
-) -> dict[str, Any]:
-    """Each changed setting's value, by its key in the file."""
-    placed = {}
-    for name, key in keys.items():
-        if name not in changed:
-            hint = suggestion(name, changed, "changed settings")
-            raise InputError(f"The search did not change {quoted(name)}. {hint}")
-        if not isinstance(destination, FileDestination) or destination.text_only:
-            raise InputError(f"{destination.name} is plain text, which has no key for a setting.")
-        value = changed[name]
-        if HIDDEN in str(redact_settings({name: value})):
-            raise InputError(f"{quoted(name)} holds a secret, which is not stored. Set it by hand.")
-        if name == "model" and target:
-            value = _in_the_files_naming(value, target.model, destination.holds(key))
-        placed[key] = value
-    return placed
+def _holds_only_ours(file: PromptFile) -> bool:
+    return set(file.document) <= {MESSAGES, PROMPTS, TOOLS, *FIELDS, *KINDS}
 
 
-def _in_the_files_naming(model: str, baseline: str, written: object) -> str:
-    """An application that calls one provider's own library names its model without the provider."""
-    provider, _, bare = baseline.partition("/")
-    short = model.removeprefix(f"{provider}/")
-    return short if written in (bare, short) else model
+def _written(place: Destination, prompt: Prompt) -> Written:
+    return place.part.value_for(place.messages(prompt))
 
 
-def _check_complete(
-    roles: list[str], settings: dict[str, Any], destination: Destination, partial: bool
-) -> list[str]:
-    missing = []
-    if roles:
-        what = "worked examples" if "assistant" in roles else f"the {' and '.join(roles)} message"
-        missing.append((what, "export all the messages to a new key or file, with no --role"))
-    for name, value in redact_settings(settings).items():
-        has_keys = isinstance(destination, FileDestination) and not destination.text_only
-        fix = f"add --setting {name}=KEY" if has_keys else "set it in your application"
-        missing.append((f"{name} (to {json.dumps(value, ensure_ascii=False)})", fix))
+def _check_complete(missing: list[Missing], place: Destination, partial: bool) -> list[str]:
     if partial or not missing:
-        return [f"Left out, though the search changed it: {what}." for what, _ in missing]
-    lines = "".join(f"\n  {what}: {fix}" for what, fix in missing)
+        return [f"Left out, though the search changed it: {one.what}." for one in missing]
+    lines = "".join(f"\n  {one.what}: {one.fix}" for one in missing)
     raise InputError(
-        f"The search changed more than {destination.name} would hold, and only the whole was tested:{lines}\n"
+        f"The search changed more than {place.name} would hold, and only the whole was tested:{lines}\n"
         "Or add --partial, and make those changes yourself."
     )
 
 
-def _check_edited(destination: Destination, force: bool) -> list[str]:
-    state = f"{destination.name} no longer holds the baseline that the winner was tested against"
-    if not force:
-        raise CheckTripped(f"{state}. Search again from the new text, or add --force to overwrite it.")
-    return [f"{state}; it was overwritten."]
+def _check_is_prompt(place: Destination) -> None:
+    """Not even --force replaces a mapping, a number or code."""
+    existing = place.part.existing
+    if existing not in EMPTY and not is_prompt(existing):
+        raise InputError(
+            f"{place.name} holds something other than a text or messages, which would be lost."
+            + (likely_keys(existing, place.key) or " Give another --key.")
+        )
+
+
+def _edited(places: list[Destination], baseline: Prompt, winner: Prompt) -> Iterator[str]:
+    for place in places:
+        if place.holds(baseline) or place.holds(winner):
+            continue
+        if place.is_own:
+            yield f"{place.name} no longer holds the baseline that the winner was tested against"
+        elif place.file and place.part.existing not in EMPTY:
+            yield f"{place.name} holds a text other than the baseline that the winner was tested against"
+
+
+def _check_unedited(states: list[str], force: bool) -> list[str]:
+    if states and not force:
+        raise CheckTripped(f"{states[0]}. Search again from the file as it is, or add --force to go ahead.")
+    return [f"{state}; --force went ahead." for state in states]
+
+
+def _check_settings(placed: Mapping[str, Change], changes: Changes, force: bool) -> list[str]:
+    """A key given for a setting must not hold something of another kind, such as an API key."""
+    states = []
+    for name in changes.keys:
+        file, key, value = placed[name]
+        held, old = value_at(file.document, key), changes.old.get(name)
+        is_old = held == old or (isinstance(held, str) and str(old).endswith(f"/{held}"))
+        if held not in EMPTY and held != value and not is_old and not isinstance(held, int | float):
+            states.append(f"{place_name(file.path, key)} does not hold the baseline's {quoted(name)}")
+    return _check_unedited(states, force)
+
+
+def _notes(place: Destination, value: Written) -> Iterator[str]:
+    existing = place.part.existing
+    if (
+        not isinstance(value, str)
+        and any(turn["role"] == "placeholder" for turn in value)
+        and not place.is_own
+    ):
+        yield EXPAND_PLACEHOLDER
+    if place.file is None:
+        return
+    if isinstance(existing, str) and existing and not isinstance(value, str):
+        yield f"{place.name} held a text and now holds messages. For one message's text, give --role."
+    known, parent = known_part(place.file.document, place.key)
+    if known != place.key and isinstance(parent, dict) and parent:
+        close = nearest(str(place.key[len(known)]), parent)
+        yield f"{quoted(dotted(place.key))} is a new key." + (
+            f" Did you mean {quoted(close)}?" if close else ""
+        )
+
+
+def _write(
+    places: list[Destination],
+    winner: Prompt,
+    placed: Mapping[str, Change],
+    files: Files,
+    alias: str | None,
+    nothing: Exported,
+) -> Exported:
+    """Every edit is made and read back before any file is saved."""
+    for place in places:
+        if place.file:
+            place.file.update(place.key, _written(place, winner))
+    for name, (file, key, value) in placed.items():
+        (file.update if name == TOOLS else file.replace)(key, value)
+    diffs = dict(_register(place, winner, alias) for place in places if place.file is None)
+    for file in files.values():
+        if diff := file.diff():
+            file.save()
+            diffs[str(file.path)] = diff
+    if not diffs:
+        return nothing
+    first, *others = diffs
+    lines = [line for name, diff in diffs.items() for line in ([f"--- {name}"] if others else []) + diff]
+    return Exported(first, lines, nothing.notes, others)
+
+
+def _register(place: Destination, winner: Prompt, alias: str | None) -> tuple[str, list[str]]:
+    from promptopt.sources.registry import register_prompt
+
+    value = _written(place, winner)
+    version = register_prompt(place.name, value, alias, is_jinja=place.part.source.braces == "jinja")
+    return version, list(difflib.unified_diff(_lines(place.part.existing or []), _lines(value), lineterm=""))[
+        2:
+    ]
+
+
+def _lines(prompt: Written) -> list[str]:
+    if isinstance(prompt, str):
+        return prompt.split("\n")
+    return [line for turn in prompt for line in (f"[{turn['role']}]", *turn["content"].split("\n"))]

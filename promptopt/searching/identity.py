@@ -28,7 +28,7 @@ _FREE_TO_CHANGE: dict[str, Any] = {
     "settings_source": True,
     "segment": True,
     "data": True,
-    "target": {**_PACE, "tools_file": True, "function": True},
+    "target": {**_PACE, "tools_file": True, "tools_key": True, "function": True},
     "baseline": _PACE,
     "judge": {**_PACE, "anchors": True},
     "metric": {"function": True},

@@ -8,7 +8,7 @@ from typing import Any
 from promptopt.errors import InputError, PromptoptError
 from promptopt.records import Message
 from promptopt.spec.redaction import redact
-from promptopt.spec.template import VARIABLE, variables
+from promptopt.spec.template import ENGINE, VARIABLE, variables
 from promptopt.tracking import mlflow_module
 
 _URI = re.compile(r"prompts:/(?P<name>[\w.-]+)(?:/(?P<version>\d+)|@(?P<alias>[\w-]+))?", re.ASCII)
@@ -31,7 +31,7 @@ def load_prompt(uri: str) -> Template:
     return _from_registry(uri, found.template)
 
 
-def register_prompt(uri: str, prompt: Template, alias: str | None = None) -> str:
+def register_prompt(uri: str, prompt: Template, alias: str | None = None, *, is_jinja: bool = False) -> str:
     """Add a version, unless the latest is the same already, and return its address.
 
     Only `alias` is moved. One in `uri` names the version to take the model settings from.
@@ -39,7 +39,7 @@ def register_prompt(uri: str, prompt: Template, alias: str | None = None) -> str
     name, version, source_alias = _parse(uri)
     if alias is not None and not _ALIAS.fullmatch(alias):
         raise InputError(f"{alias!r} cannot be an alias. Use a word such as staging or production.")
-    template = _for_registry(uri, prompt)
+    template = _for_registry(uri, prompt, is_jinja)
     with _registry(uri) as client:
         latest = _load(client, name, "@latest")
         source = _load(client, name, f"/{version}" if version else f"@{source_alias or 'latest'}") or latest
@@ -86,7 +86,7 @@ def _texts(prompt: Template) -> list[str]:
 def _with_texts(prompt: Template, texts: list[str]) -> Template:
     if isinstance(prompt, str):
         return texts[0]
-    return [{"role": old["role"], "content": text} for old, text in zip(prompt, texts, strict=True)]
+    return [old | {"content": text} for old, text in zip(prompt, texts, strict=True)]
 
 
 def _is_jinja(prompt: Template) -> bool:
@@ -94,14 +94,19 @@ def _is_jinja(prompt: Template) -> bool:
     return any("{%" in text and "%}" in text for text in _texts(prompt))
 
 
-def _for_registry(uri: str, prompt: Template) -> Template:
+def _for_registry(uri: str, prompt: Template, is_jinja: bool) -> Template:
     """A template that MLflow's `format` turns into the messages that were evaluated."""
     if not isinstance(prompt, str) and any(message["role"] == "placeholder" for message in prompt):
         raise InputError(
             f"{uri}: the registry cannot hold a placeholder for earlier turns. "
             "Export the system text alone, with --role system."
         )
-    if not _is_jinja(prompt):
+    engines = set() if isinstance(prompt, str) else {message.get(ENGINE) for message in prompt}
+    if engines - {None}:
+        raise InputError(
+            f"{uri}: MLflow would not render this Jinja prompt as it was tested. Export to a file."
+        )
+    if is_jinja or not _is_jinja(prompt):
         return prompt
     if odd := [name for name in variables(*_texts(prompt)) if not name.isidentifier()]:
         raise InputError(
@@ -120,14 +125,9 @@ def _escape(text: str) -> str:
 def _from_registry(uri: str, prompt: Template) -> Template:
     if not all(isinstance(text, str) for text in _texts(prompt)):
         raise InputError(f"{uri}: a message holds images or other parts, and promptopt tunes only text.")
-    if not _is_jinja(prompt):
-        return _with_texts(prompt, _texts(prompt))
     first, *others = _texts(prompt)
     if not first.startswith(_JINJA_MARK):
-        raise InputError(
-            f"{uri}: this prompt uses Jinja's {{% %}} logic, and promptopt fills only {{{{variables}}}}. "
-            "Register a version without the logic, with the text that varies in a data column."
-        )
+        return _with_texts(prompt, _texts(prompt))
     plain = {escaped: character for character, escaped in _JINJA_ESCAPES.items()}
     texts = [first.removeprefix(_JINJA_MARK), *others]
     return _with_texts(prompt, [_ESCAPED.sub(lambda found: plain[found[0]], text) for text in texts])

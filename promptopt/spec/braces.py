@@ -1,12 +1,18 @@
 """The ways in which applications write a prompt's variables, and ours: `{{name}}`."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from string import Formatter
+from typing import get_args
 
-from promptopt.spec.space import Braces
-from promptopt.spec.template import VARIABLE
+from promptopt.spec.space import Braces, Engine
+from promptopt.spec.template import VARIABLE, variables
 
+ENGINES = get_args(Engine)
+JINJA = re.compile(
+    r"\{%[-+]?\s*(?:if|for|set|with|include|extends|macro|block|filter|raw)\b"
+    r"|\{\{-?\s*[^\W\d][\w.]*\s*(?:\|\s*\w|\[|\(|if\b)[^{}\n]*\}\}"
+)
 SINGLE = re.compile(r"(?<!\{)\{([^\W\d]\w*)\}")
 FORMAT_PIECE = re.compile(r"\{\{|\}\}|\{([^\W\d]\w*)\}")
 
@@ -25,6 +31,20 @@ def single_style(texts: Iterable[str]) -> Braces:
     return "format" if all(field.isidentifier() for field in fields) else "single"
 
 
+def is_jinja(text: str) -> bool:
+    """Whether it has Jinja's logic or filters."""
+    return bool(JINJA.search(text))
+
+
+def braces_of(texts: Sequence[str], names: Collection[str], usual: Braces = "double") -> Braces:
+    """How texts write the variables `names`. Where they do not show it, it is the `usual` way."""
+    if usual in ENGINES or (usual == "double" and any(map(is_jinja, texts))):
+        return usual if usual in ENGINES else "jinja"
+    if set(names) & set(variables(*texts)):
+        return "double"
+    return single_style(texts) if usual == "double" and set(names) & set(single_names(texts)) else usual
+
+
 def from_braces(text: str, braces: Braces, names: Collection[str] | None = None) -> str:
     """Our template for an application's text. With `single`, only `names` are variables, if given."""
     if braces == "format":
@@ -38,7 +58,7 @@ def from_braces(text: str, braces: Braces, names: Collection[str] | None = None)
 
 def to_braces(template: str, braces: Braces) -> str:
     """The application's text for our template."""
-    if braces == "double":
+    if braces not in ("format", "single"):
         return template
     pieces = VARIABLE.split(template)
     if braces == "format":

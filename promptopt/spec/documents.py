@@ -19,9 +19,9 @@ def format_of(path: Path) -> Format:
     return FORMATS.get(path.suffix.lower(), "text")
 
 
-def parse(text: str, path: Path) -> Any:
+def parse(text: str, path: Path, kind: Format | None = None) -> Any:
     """Plain values; None for an empty document."""
-    kind = format_of(path)
+    kind = kind or format_of(path)
     if kind == "text":
         return text
     if kind == "yaml":

@@ -29,7 +29,12 @@ WORDING = {
 }
 
 
-def mistakes_in(error: ValidationError, under: KeyPath = ()) -> list[Mistake]:
+def mistakes_in(
+    error: ValidationError, under: KeyPath = (), section: type[BaseModel] | None = None
+) -> list[Mistake]:
+    """`section` is for the parts that are resolved before a space is validated, and so are not in it."""
+    if section is not None:
+        return [Mistake((*under, *detail["loc"]), _problem_in(section, detail)) for detail in error.errors()]
     details: list[Any] = [{**found, "loc": (*under, *found["loc"])} for found in error.errors()]
     unknown = [detail["loc"] for detail in details if detail["type"] == "extra_forbidden"]
     # A misspelt key is one mistake, though it also leaves the right key missing.
@@ -39,6 +44,12 @@ def mistakes_in(error: ValidationError, under: KeyPath = ()) -> list[Mistake]:
         for detail in details
         if not (detail["type"] == "missing" and detail["loc"] in meant)
     ]
+
+
+def _problem_in(section: type[BaseModel], detail: Any) -> str:
+    if detail["type"] == "extra_forbidden":
+        return f"is not a known key. {suggestion(detail['loc'][-1], section.model_fields, 'keys here')}"
+    return "is missing. Add it." if detail["type"] == "missing" else _problem({**detail, "loc": ()})
 
 
 def _problem(detail: Any) -> str:

@@ -71,10 +71,13 @@ class Model(Section):
 class TargetModel(Model):
     json_schema: dict[str, Any] | None = None
     """Ask for JSON of this schema. An answer that breaks it fails the format gate."""
-    tools: Annotated[list[dict[str, Any]], Field(json_schema_extra={"type": ["array", "string"]})] = []
+    tools: Annotated[
+        list[dict[str, Any]], Field(json_schema_extra={"type": ["array", "string", "object"]})
+    ] = []
     """Tools in OpenAI's layout, or the file that holds them. Their descriptions may hold slots."""
     tools_file: SkipJsonSchema[Path | None] = None
     """Where `tools` was read from."""
+    tools_key: SkipJsonSchema[str | None] = None
     function: Function | None = None
     """The user's own pipeline, such as "app.py:answer". Then `model` may be left out."""
 
@@ -83,6 +86,8 @@ class TargetModel(Model):
     def _short_forms(cls, fields: Any) -> Any:
         if isinstance(fields, dict) and isinstance(fields.get("tools"), str | Path):
             fields = {**fields, "tools": [], "tools_file": fields["tools"]}
+        if isinstance(fields, dict) and isinstance(place := fields.get("tools"), dict) and "file" in place:
+            fields = {**fields, "tools": [], "tools_file": place["file"], "tools_key": place.get("key")}
         if isinstance(fields, dict) and fields.get("function"):
             fields = {"model": UNNAMED_MODEL, **fields}
         return fields
@@ -284,7 +289,29 @@ class SettingsSource(Section):
     file: str
     key: str | None = None
     provider: str | None = None
-    """Put before the model's name, where the file leaves it out."""
+    """For a model whose name in the file has no provider, such as openai."""
+    prefix: str = ""
+    """Put before any name, such as openrouter/."""
+    read: SkipJsonSchema[dict[str, Any]] = {}
+    """What the file held when the space was loaded."""
+    overridden: SkipJsonSchema[list[str]] = []
+    """The settings that the space states itself."""
+
+
+class Reference(Section):
+    """In a prompt, it stands for the text or the messages that a file holds."""
+
+    file: Text
+    """Or prompts:/NAME, in the MLflow registry."""
+    key: str | None = None
+    role: Role | None = None
+    """The message that one text is. By default, the system message."""
+    braces: Braces | None = None
+    """How it writes variables. By default {{name}}, with Jinja where it has Jinja's logic."""
+    variables: list[str] | None = None
+    """With single braces, the names that are variables, if not all are."""
+    history: str | None = None
+    """A column of earlier turns, which go before the file's last message."""
 
 
 class Space(Section):

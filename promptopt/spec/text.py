@@ -1,5 +1,6 @@
 """Text files."""
 
+import io
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -35,6 +36,14 @@ def read_text(path: Path) -> str:
     limits.check_file(path, limits.DOCUMENT_BYTES, "Keep the prompt in a smaller file.")
     with open_text(path) as stream:
         return stream.read()
+
+
+def decoded(content: bytes, name: object) -> str:
+    """As `read_text` would give these bytes."""
+    try:
+        return io.TextIOWrapper(io.BytesIO(content), json.detect_encoding(content[:4])).read()
+    except UnicodeError:
+        raise InputError(f"{name} is not UTF-8 or UTF-16 text.") from None
 
 
 def lines_of(stream: TextIO, path: Path) -> Iterator[str]:

@@ -87,6 +87,12 @@ class RunFolder:
     def run_id(self) -> str:
         return str(self._read("run.json")["id"])
 
+    @property
+    def saved_in(self) -> Path | None:
+        """Where the folder was when the space's paths were stored. Format 1 does not say."""
+        was = self._read("run.json").get("folder")
+        return Path(was) if was else None
+
     def space(self) -> Space:
         return Space.model_validate(self._read("run.json")["space"])
 
@@ -94,7 +100,7 @@ class RunFolder:
         fields = space.model_dump(mode="json", exclude_unset=True)
         for name in fields.keys() & {"target", "baseline", "judge", "models", "writer"}:
             fields[name] = redact_settings(fields[name])
-        document = {"format_version": FORMAT_VERSION, "id": run_id, "space": fields}
+        document = {"format_version": FORMAT_VERSION, "id": run_id, "folder": str(self.path), "space": fields}
         write_atomically(self.path / "run.json", json.dumps(document, indent=1) + "\n")
 
     def result(self) -> Result:

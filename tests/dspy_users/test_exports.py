@@ -74,7 +74,6 @@ def test_the_same_prompt_makes_no_new_version_and_only_the_named_alias_moves(mlf
 def test_what_the_registry_cannot_hold_or_give_is_refused(mlflow):
     mlflow.genai.register_prompt("logic", "{% if vip %}Be warm.{% endif %}")
     for attempt, words in (
-        (lambda: load_prompt("prompts:/logic"), "Jinja"),
         (lambda: load_prompt("prompts:/logic@nowhere"), "no such prompt"),
         (lambda: load_prompt("prompts:/absent"), "no such prompt"),
         (lambda: load_prompt("prompts:/two words"), "prompts:/NAME"),

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from promptopt import InputError
-from promptopt.sources.formats import ConfigFile
+from promptopt.sources.file import PromptFile
 
 LOADERS = {".yaml": yaml.safe_load, ".json": json.loads, ".toml": tomllib.loads}
 CONFIGS = {
@@ -37,7 +37,7 @@ MESSAGES = st.lists(
 
 
 def edited(path, key, value):
-    file = ConfigFile(path)
+    file = PromptFile(path)
     file.update(key, value)
     file.save()
     return path.read_bytes()

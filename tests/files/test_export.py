@@ -8,6 +8,7 @@ import pytest
 import yaml
 
 from promptopt import export, render
+from promptopt.loading import load_space
 
 SYSTEM = 'Отвечай как {"title": ""}.\n  Без \\n, # и: лишнего 😀\n'
 ASKED = ("user", "{{question}}")
@@ -55,13 +56,14 @@ def test_the_registry_renders_the_messages_that_were_evaluated(finish, cli):
 
     Path("rows.csv").write_text("question\nWhy?\n")
     assert cli("init", "--prompt", "prompts:/support@staging", "--data", "rows.csv").code == 0
-    space = yaml.safe_load(Path("space.yaml").read_bytes())
-    assert (space["prompt"], space["origin"]) == (result.winner.messages, {"to": "prompts:/support@staging"})
+    space = load_space("space.yaml")
+    assert [turn.message for turn in space.prompt] == result.winner.messages
 
-    finish(("system", "Newer."), ASKED, origin=space["origin"])
+    finish(("system", "Newer."), ASKED, origin={"to": "prompts:/support@staging"})
     assert "no longer holds the baseline" in cli("export").err
-    finish(("system", "Newer."), ASKED, origin=space["origin"], prompt=space["prompt"])
-    assert "prompts:/support/2" in cli("export").out
+    finish(("system", "Newer."), ASKED, space=space)
+    assert "prompts:/support/2" in cli("export", "--alias", "staging").out
+    assert load_space("space.yaml").prompt[0].content == "Newer."
 
 
 def test_saved_dspy_state_is_recognised_and_keeps_its_other_keys(finish, write, cli):
@@ -108,7 +110,7 @@ def test_with_no_winner_there_is_nothing_to_force(finish, cli):
     assert cli("export", "--to", "a.yaml", "--force").code == 3
 
 
-def test_an_edit_since_the_search_is_noticed_only_at_the_origin(finish, write, cli):
+def test_an_edit_since_the_search_is_overwritten_only_by_force(finish, write, cli):
     edited = APP.replace("kind", "firm")
     origin, other = write("app.yaml", edited), write("copy.yaml", edited)
     finish(("system", "Be brief."), ASKED, origin=ORIGIN)
@@ -116,7 +118,8 @@ def test_an_edit_since_the_search_is_noticed_only_at_the_origin(finish, write, c
         ran = cli("export", *words)
         assert (ran.code, origin.read_text()) == (3, edited)
         assert "no longer holds the baseline" in ran.err
-    assert cli("export", "--to", other).code == cli("export", "--force").code == 0
+    assert (cli("export", "--to", other).code, other.read_text()) == (3, edited)
+    assert cli("export", "--to", other, "--force").code == cli("export", "--force").code == 0
     assert origin.read_text() == other.read_text() == APP.replace("kind", "brief")
 
 
@@ -152,7 +155,7 @@ def test_settings_go_to_the_keys_given(finish, write, cli):
 
 
 def test_a_role_goes_into_its_own_message(finish, write):
-    messages = [{"role": "system", "content": "Old", "name": "x"}, {"role": "user", "content": "Mine"}]
+    messages = [{"role": "system", "content": "Be kind.", "name": "x"}, {"role": "user", "content": "Mine"}]
     path = write("a.json", json.dumps({"model": "m", "messages": messages}))
     finish(("system", "Be brief."), ASKED)
     export(to=path, role="system")
@@ -169,7 +172,8 @@ def test_a_role_goes_into_its_own_message(finish, write):
         ("app.yaml", APP, ["--key", "llm.system", "--alias", "live"], "--alias does not apply"),
         ("app.yaml", APP, ["--key", "llm.system", "--setting", "model=m"], "did not change `model`"),
         ("app.yaml", "a: [", ["--key", "a"], "not valid YAML"),
-        ("app.py", "PROMPT = 'Be kind.'\n", [], "would replace all of it"),
+        ("app.py", "PROMPT = 'Be kind.'\n", [], "Give --key, such as `PROMPT`"),
+        ("app.js", "const prompt = 'Be kind.'\n", ["--force"], "is source code"),
         ("app.txt", "Be kind.", ["--key", "a"], "has no keys"),
     ],
 )

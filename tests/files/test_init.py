@@ -64,7 +64,7 @@ def test_variables_are_read_and_written_back_in_the_applications_way(text, fill,
     "text",
     [
         *("Answer {query}", "Use {braces} for {{question}}", "Answer ${question}", "Answer %(question)s"),
-        *("{question:>10}", "{{ question | upper }}", "{% if a %}b{% endif %}"),
+        *("{question:>10}", "{% if question %} is never closed"),
     ],
 )
 def test_a_variable_that_might_be_misread_is_asked_about(text, write, cli):
@@ -109,9 +109,9 @@ def test_flags_fill_the_space_and_its_paths_follow_it(write, cli, tmp_path):
     assert sent("tuning/bot.yaml") == [messages(("system", "Отвечай кратко."), ("user", "Почему?"))]
     space = load_task("tuning/bot.yaml").space
     assert (space.target.price.output, space.target.temperature, space.judge.rubric) == (0.4, 0, ["no"])
-    assert (space.budget.calls, space.budget.usd, space.origin.to) == (900, 2, str(tmp_path / "app.toml"))
+    assert (space.budget.calls, space.budget.usd, space.sources[0].to) == (900, 2, str(tmp_path / "app.toml"))
     assert space.writer is not None
-    assert yaml.safe_load(Path("tuning/bot.yaml").read_bytes())["origin"]["to"] == "../app.toml"
+    assert yaml.safe_load(Path("tuning/bot.yaml").read_bytes())["prompt"][0]["file"] == "../app.toml"
 
 
 @pytest.mark.parametrize("target", ["openai/gpt-4o", "bedrock/anthropic.claude-haiku-4-5", "ollama/llama3"])

@@ -1,147 +1,59 @@
-"""Changing values in a user's config file, and nothing else in it."""
+"""The formats that hold prompts. Each reads a file's text as plain values, and drafts edits to that text."""
 
-import codecs
-import copy
-import difflib
-import re
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from promptopt.errors import InputError
-from promptopt.files import write_atomically
+from promptopt.sources.formats import markdown_edits, python_edits
 from promptopt.spec import documents
-from promptopt.spec.documents import KeyPath, dotted, known_part, value_at
-from promptopt.spec.names import quoted
-from promptopt.spec.text import encoding_of, read_text
+from promptopt.spec.documents import KeyPath
+from promptopt.spec.space import Braces
 
-LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
-LINE_END = re.compile(r"\r\n|\r|\n")
+JINJA = (".j2", ".jinja", ".jinja2")
+MARKDOWN = (".md", ".markdown", ".mdx", ".prompt", ".prompty", *JINJA)
+TEXT = (*MARKDOWN, ".txt", ".text", ".rst", ".xml", ".tmpl", ".tpl", ".template", ".mustache", ".hbs")
+NOT_TEXT = (".env", ".ipynb", ".csv", ".tsv", ".json5", ".jsonc")
 
 
-class ConfigFile:
-    """Edits are made in the text, and each is read back before it is accepted. `save` writes them."""
+@dataclass(frozen=True)
+class Format:
+    name: str
+    parse: Callable[[str], Any]
+    with_value: Callable[[str, KeyPath, Any], Iterable[str]]
+    """Drafts of the text with a value at a key, the most natural first. The caller reads each back."""
+    with_items: Callable[[str, KeyPath, slice, list[Any]], Iterable[str]] = lambda *_: ()
+    """The same, with a slice of a list replaced."""
+    braces: Braces | None = None
+    """How its prompts write variables, if the format says."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self.format = documents.format_of(path)
-        self._original = self._text = read_text(path) if path.exists() else ""
-        self._bytes = path.read_bytes() if path.exists() else b""
-        self.document = documents.parse(self._text, path)
 
-    def update(self, key: KeyPath, value: Any) -> None:
-        """Change as little as gives this value. A mapping keeps the keys that `value` does not name."""
-        old = value_at(self.document, key)
-        if isinstance(old, dict) and old and isinstance(value, dict):
-            for name, item in value.items():
-                self.update((*key, name), item)
-        elif isinstance(old, list) and old and isinstance(value, list) and value:
-            self._update_list(key, old, value)
-        else:
-            self.replace(key, value)
-
-    def replace(self, key: KeyPath, value: Any) -> None:
-        known, old = known_part(self.document, key)
-        if known == key and old == value:
-            return
-        if known != key and not isinstance(old, dict | None):
-            name = quoted(key[len(known)])
-            raise InputError(f"{self.path}: {quoted(dotted(known))} has no place for {name}. Check the key.")
-        for step in reversed(key[len(known) + (old is not None) :]):
-            key, value = key[:-1], {step: value}
-        self._accept(key, value, lambda editor: editor.with_value(self._text, key, value))
-
-    def diff(self) -> list[str]:
-        """With no lines of context, since a neighbouring line may hold a secret."""
-        before, after = self._original.split("\n"), self._text.split("\n")
-        if not self._original:
-            before, after = [], self._text.splitlines()
-        return list(difflib.unified_diff(before, after, lineterm="", n=0))[2:]
-
-    def save(self) -> None:
-        if self._text == self._original and self.path.exists():
-            return
-        encoding = encoding_of(self.path) if self._bytes else "utf-8"
-        text = _with_line_ends(self._text, like=self._bytes.decode(encoding))
-        # Python writes a byte-order mark in this machine's order, whatever the file had.
-        if self._bytes.startswith((codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)):
-            text, encoding = f"\ufeff{text}", f"{encoding}-be"
-        write_atomically(self.path, text.encode(encoding))
-
-    def _update_list(self, key: KeyPath, old: list[Any], new: list[Any]) -> None:
-        start = end = 0
-        shorter = min(len(old), len(new))
-        for alike in (_is_kept, _has_same_role):
-            while start + end < shorter and alike(old[-1 - end], new[-1 - end]):
-                end += 1
-            while start + end < shorter and alike(old[start], new[start]):
-                start += 1
-        stop, added = len(old) - end, new[start : len(new) - end]
-        if added or stop > start:
-            spliced = [*old[:start], *added, *old[stop:]]
-
-            def drafts(editor: Any) -> Iterable[str]:
-                if hasattr(editor, "with_items"):
-                    yield from editor.with_items(self._text, key, slice(start, stop), added)
-                yield from editor.with_value(self._text, key, spliced)
-
-            self._accept(key, spliced, drafts)
-        for index, item in enumerate(new):
-            self.update((*key, index), item)
-
-    def _accept(self, key: KeyPath, value: Any, drafts: Callable[[Any], Iterable[str]]) -> None:
-        expected = _with_value(self.document, key, value)
-        is_text = self.format == "text"
-        for draft in [value] if is_text else drafts(import_module(f"{__name__}.{self.format}_edits")):
-            if self._reads_as(draft, expected):
-                self._text, self.document = draft, expected
-                return
+def format_of(path: Path, text: str) -> Format:
+    suffix = path.suffix.lower()
+    if (name := documents.format_of(path)) != "text":
+        edits = import_module(f"{__name__}.{name}_edits")
+        with_items = getattr(edits, "with_items", Format.with_items)
+        return Format(name, partial(documents.parse, path=path), edits.with_value, with_items)
+    if suffix == ".py":
+        return Format("python", partial(python_edits.parse, path=path), python_edits.with_value)
+    braces: Braces | None = "jinja" if suffix in JINJA else "prompty" if suffix == ".prompty" else None
+    if suffix in MARKDOWN and markdown_edits.applies(text, path):
+        parse, with_value = (partial(f, path=path) for f in (markdown_edits.parse, markdown_edits.with_value))
+        return Format("markdown", parse, with_value, braces=braces)
+    if suffix not in TEXT and _is_source(path, text):
         raise InputError(
-            f"{self.path}: {quoted(dotted(key))} cannot take this value without a change to something else. "
-            "If a YAML alias shares it, write it out there; or export to another key or file."
+            f"{path} is source code or data, which is never read or written as a prompt. Keep the prompt "
+            "in a text, Markdown, YAML, JSON, TOML or Python file, and have the application read that."
         )
-
-    def _reads_as(self, text: str, expected: Any) -> bool:
-        try:
-            return _same(documents.parse(text, self.path), expected)
-        except InputError:
-            return False
+    return Format("text", str, lambda _, __, value: [value], braces=braces)
 
 
-def _same(one: Any, other: Any) -> bool:
-    if isinstance(one, dict) and isinstance(other, dict):
-        return one.keys() == other.keys() and all(_same(one[key], other[key]) for key in one)
-    if isinstance(one, list) and isinstance(other, list):
-        return len(one) == len(other) and all(map(_same, one, other))
-    # Not-a-number equals nothing, itself included.
-    return bool(one == other or (one != one and other != other))
+def _is_source(path: Path, text: str) -> bool:
+    from pygments.lexers import find_lexer_class_for_filename
 
-
-def _is_kept(old: Any, new: Any) -> bool:
-    return bool(old == new or (_has_same_role(old, new) and old.get("content") == new.get("content")))
-
-
-def _has_same_role(old: Any, new: Any) -> bool:
-    return isinstance(old, dict) and isinstance(new, dict) and old.get("role", False) == new.get("role")
-
-
-def _with_value(document: Any, key: KeyPath, value: Any) -> Any:
-    if not key:
-        return value
-    changed = copy.copy(document)
-    changed[key[0]] = _with_value(value_at(document, key[:1]), key[1:], value)
-    return changed
-
-
-def _with_line_ends(text: str, like: str) -> str:
-    """Unchanged lines keep their own ends, and new ones get the file's first."""
-    first = LINE_END.search(like)
-    old = LINE.findall(like)
-    lines = re.findall(r"[^\n]*\n|[^\n]+", text)
-    written = [line.replace("\n", first[0]) for line in lines] if first else list(lines)
-    if len(set(LINE_END.findall(like))) > 1:
-        matcher = difflib.SequenceMatcher(None, [LINE_END.sub("\n", line) for line in old], lines)
-        for before, after, size in matcher.get_matching_blocks():
-            written[after : after + size] = old[before : before + size]
-    return "".join(written)
+    is_listed = path.suffix.lower() in NOT_TEXT or path.name.startswith(".env")
+    languages = map(find_lexer_class_for_filename, (path.name, path.name.lower()))
+    return is_listed or text.startswith("#!") or any(languages)
