@@ -38,7 +38,7 @@ def plan_budget(task: Task, holdout_rows: int | None = None, calls_per_answer: i
     if holdout_rows is not None:
         task = replace(task, space=task.space.model_copy(update={"holdout": holdout_rows}))
     space = task.space
-    if not (space.writer or space.examples or any(len(o) > 1 for o in Variants(space).dimensions.values())):
+    if not (space.writer or space.examples or Variants(space).has_options):
         raise InputError(
             f"{task.path or space.name}: there is nothing to search. Give a slot a second option, or add "
             "`writer: {}` to have options written."
@@ -57,7 +57,7 @@ def plan_budget(task: Task, holdout_rows: int | None = None, calls_per_answer: i
 def _shares(task: Task, inputs: int, calls: int, calls_per_answer: int) -> BudgetPlan:
     space = task.space.model_copy(update={"budget": task.space.budget.model_copy(update={"calls": calls})})
     audit = short_audit_calls(replace(task, space=space))
-    writer = writer_calls(space) if space.writer else 0
+    writer = writer_calls(space)
     judged = calls_per_pair(space) + 2 * (calls_per_answer - 1)
     left = calls - audit - writer
     plan = plan_holdout(space, inputs, max(left, 1), judged)

@@ -1,4 +1,4 @@
-"""Free checks on a rewrite, made before any call is spent on it."""
+"""Free checks on an edit, made before any call is spent on it."""
 
 import unicodedata
 from collections import Counter
@@ -7,23 +7,23 @@ from dataclasses import dataclass
 
 import regex
 
-from promptopt.proposers.briefs import EXAMPLE_TOPICS
+from promptopt.proposers.draft import Draft, Edit
 from promptopt.proposers.privacy import RowText
-from promptopt.proposers.sentences import literals, prose, words
-from promptopt.spec.template import variables
-
-LONGEST_ADDITION = 500
-"""Characters in one new instruction."""
+from promptopt.proposers.sentences import literals, prose
+from promptopt.spec.template import template_problem, variables
+from promptopt.spec.texts import messages_of
+from promptopt.stats.overlap import words
 
 _SCRIPT_SHARE = 0.25
 _WORDS_TO_TELL = 12
+_READ = 4000
+
+COPIED, PERSONAL = "copied a row's text", "copied a person's details from a row"
 
 _ENGLISH = regex.compile(
     r"\b(?:the|and|you|your|with|that|this|when|each|every|always|never|not|answer|reply)\b", regex.IGNORECASE
 )
-_THINKING = regex.compile(r"</?(?:think|thinking|reasoning)\b", regex.IGNORECASE)
-_TEMPLATE_SYNTAX = regex.compile(r"\{\{|\}\}|\{%|%\}|\{\w+\}")
-_NUMBER = regex.compile(r"\d+")
+_TEMPLATE_SYNTAX = regex.compile(r"\{%|%\}|\{#|#\}")
 _JUDGE = regex.compile(
     r"""
       \[\[ | \b(?:answer|response|assistant)[ _](?-i:[AB])\b
@@ -36,73 +36,45 @@ _JUDGE = regex.compile(
     """,
     regex.VERBOSE | regex.IGNORECASE,
 )
-_ABOUT_THE_JOB = regex.compile(
-    r"""
-      \b(?:rewrit|rephras|reword|paraphras)
-    | \b(?:original|revised|new|shorter|given)\s+(?:instruction|prompt|version)
-    | \bthis\s+instruction | \bthese\s+failures | \bfell\s+short
-    | \b(?:candidate|baseline)(?=['’]s\s|\s+answer)
-    | ^(?:task|prompt|goal|failures|input|instruction): | </?(?:text|instruction)>
-    | (?:"[^"]*"|“[^”]*”)(*SKIP)(*FAIL)
-    | \b(?-i:I)(?:['’]\w|\s(?:am|will|can|hope|have|do|would|apolog)) | \bas\s+an\s+AI\b
-    """,
-    regex.VERBOSE | regex.IGNORECASE | regex.MULTILINE,
-)
-_EXAMPLE_TOPICS = regex.compile(EXAMPLE_TOPICS, regex.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)
-class RewriteChecks:
-    prompt: str
+class EditChecks:
     own_text: str
-    """The user's prompt and rubric. What they say themselves is never held against a rewrite."""
+    """The user's prompt and rubric. What they say themselves is never held against an edit."""
     locked: Sequence[str]
     rows: RowText
 
-    def fault(self, rewrite: str, original: str) -> str | None:
-        """Why the rewrite cannot be used. A new instruction has no original."""
-        if not words(prose(rewrite)):
-            return "empty"
-        return (
-            self._broken(rewrite, original)
-            or self._lost(rewrite, original)
-            or self._foreign(rewrite)
-            or ("changed the language" if _changed_language(rewrite, original, self.prompt) else None)
-        )
-
-    def _broken(self, rewrite: str, original: str) -> str | None:
-        if _gains(_THINKING, rewrite, original):
-            return "left its thinking in"
-        size = len(original)
-        if len(rewrite) >= (min(10 * size, 2 * size + 200) if original else LONGEST_ADDITION):
-            return "grew too long"
-        if set(variables(rewrite)) - set(variables(original)) or _gains(_TEMPLATE_SYNTAX, rewrite, original):
-            return "added a variable"
-        if rewrite.count("```") % 2 != original.count("```") % 2:
-            return "left a code block open"
-        return None
-
-    def _lost(self, rewrite: str, original: str) -> str | None:
-        if set(variables(original)) - set(variables(rewrite)):
-            return "dropped a variable"
-        if any(clause in original and clause not in rewrite for clause in self.locked):
+    def fault(self, draft: Draft, edit: Edit) -> str | None:
+        """Why the edit cannot be used."""
+        name = edit.place.text
+        before, after = draft.texts[name], draft.with_edits([edit]).text(name)
+        new = f"{edit.introduction.new} {edit.new}" if edit.introduction else edit.new
+        if any(after.count(clause) < before.count(clause) for clause in self.locked):
             return "changed a locked clause"
-        if any(literal not in rewrite for literal in literals(original)):
+        if template_problem(messages_of(draft.start).get(name, {}) | {"content": after}):
+            return "broke the template"
+        if set(variables(edit.old)) != set(variables(new)):
+            return "added or dropped a variable"
+        kept = iter(literals(new))
+        if not all(literal in kept for literal in literals(edit.old)):
             return "changed JSON, code or a tag"
-        return "changed a number" if _changed_number(rewrite, original) else None
+        if _TEMPLATE_SYNTAX.findall(new) != _TEMPLATE_SYNTAX.findall(edit.old):
+            return "changed the template's logic"
+        if new.count("```") % 2 != edit.old.count("```") % 2:
+            return "left a code block open"
+        if not after.strip():
+            return "left the text empty"
+        return self._foreign(new, edit.old) if new else None
 
-    def _foreign(self, rewrite: str) -> str | None:
-        if self.rows.copies_text(rewrite):
-            return "copied a row's text"
-        if self.rows.copies_name(rewrite):
-            return "copied a name or number from a row"
-        if _gains(_JUDGE, rewrite, self.own_text):
+    def _foreign(self, new: str, old: str) -> str | None:
+        if self.rows.copies_text(new):
+            return COPIED
+        if self.rows.copies_details(new):
+            return PERSONAL
+        if _gains(_JUDGE, new, self.own_text):
             return "addressed the judge"
-        if _gains(_ABOUT_THE_JOB, rewrite, self.own_text):
-            return "was not an instruction"
-        if _gains(_EXAMPLE_TOPICS, rewrite, self.own_text):
-            return "copied the writer's own example"
-        return None
+        return "changed the language" if _changed_language(new, old, self.own_text[:_READ]) else None
 
 
 def _gains(pattern: "regex.Pattern[str]", rewrite: str, before: str) -> bool:
@@ -111,15 +83,11 @@ def _gains(pattern: "regex.Pattern[str]", rewrite: str, before: str) -> bool:
     }
 
 
-def _changed_number(rewrite: str, original: str) -> bool:
-    old, new = set(_NUMBER.findall(original)), set(_NUMBER.findall(rewrite))
-    return bool(old - new and new - old)
-
-
 def _changed_language(rewrite: str, original: str, prompt: str) -> bool:
     scripts = _scripts(original) or _scripts(prompt)
     main = {script for script, count in scripts.items() if count >= _SCRIPT_SHARE * scripts.total()}
-    if main and main.isdisjoint(dict(_scripts(rewrite).most_common(1))):
+    # Names of classes and tools may be in any script, so one word in the prompt's own is enough.
+    if main and (used := _scripts(rewrite)) and main.isdisjoint(used):
         return True
     # Within the Latin script a model drifts one way: towards the English that it is briefed in.
     is_foreign = len(words(prose(prompt))) >= _WORDS_TO_TELL and not _ENGLISH.search(prompt)

@@ -1,4 +1,4 @@
-"""Words, sentences and literal parts of a prompt, in any language."""
+"""Sentences and literal parts of a prompt, in any language."""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -7,8 +7,6 @@ import regex
 
 Span = tuple[int, int]
 
-UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
-WORD = regex.compile(rf"[{UNSPACED}]|[^\W{UNSPACED}]+")
 LIST_MARKER = regex.compile(r"(?:[-*+•–—]|\d{1,3}[.)])[ \t]+")
 _CLOSERS = r"""[\p{Pe}\p{Pf}"'*]*"""
 FULL_STOP = regex.compile(rf"\p{{STerm}}{_CLOSERS}\Z")
@@ -19,7 +17,6 @@ _LITERAL = regex.compile(
     | (?P<braces>\{ (?:"(?:[^"\\\n]|\\.)*+" | [^{}] | (?&braces))*+ \})
     | \[(?=\s*["{]) (?:"(?:[^"\\\n]|\\.)*+" | (?&braces) | [^\[\]{}])*+ \]
     | </?[\p{L}_][\w.-]*(?:[ ][^<>\n]*=[^<>\n]*)?/?>
-    | (?m:^\|.*\|[ \t\r]*$(?:\n\|.*\|[ \t\r]*$)*)
     """,
     regex.VERBOSE,
 )
@@ -27,8 +24,8 @@ _QUOTED = regex.compile(r'`[^`\n]+`|"[^"\n]+"|“[^“”\n]+”|«[^«»\n]+»|
 _GAP = regex.compile(
     rf"""
       (?<!\s)\s*\n\s*
-    # A dot after one or two letters ends an abbreviation or a list number, as in "e.g." and "1.".
-    | (?<=[.!?]{_CLOSERS}) (?<!(?:^|\W)(?:\w|\p{{Lu}}\p{{Ll}}|\d\d)\.) [ \t]++ (?=[^\p{{Ll}}\s])
+    # A dot after one or two letters ends an abbreviation, as in "e.g.".
+    | (?<=[.!?]{_CLOSERS}) (?<!(?:^|\W)(?:\p{{L}}|\p{{Lu}}\p{{Ll}})\.) [ \t]++ (?=[^\p{{Ll}}\s])
     | (?<=(?![.!?])\p{{STerm}}{_CLOSERS}) [ \t]*+ (?=[^\s\p{{STerm}}\p{{Pe}}\p{{Pf}}])
     """,
     regex.VERBOSE,
@@ -36,13 +33,8 @@ _GAP = regex.compile(
 _WRAPPED_LINE = regex.compile(r"(?<=[^\n]{50}[\w,])[ \t]*\r?\n[ \t]*(?=[\p{L}(])")
 
 
-def words(text: str) -> list[str]:
-    """In a script that has no spaces, each character counts as a word."""
-    return WORD.findall(text)
-
-
 def literal_spans(text: str, locked: Sequence[str] = ()) -> list[Span]:
-    """Where the text holds variables, JSON, code blocks, tags, tables and locked clauses."""
+    """Where the text holds variables, JSON, code blocks, tags and locked clauses."""
     patterns = [_LITERAL, *(regex.compile(regex.escape(clause)) for clause in locked)]
     return [found.span() for pattern in patterns for found in pattern.finditer(text)]
 
@@ -60,7 +52,7 @@ def prose(text: str, locked: Sequence[str] = ()) -> str:
 
 
 def sentence_spans(text: str, locked: Sequence[str] = ()) -> list[Span]:
-    """Sentences and lines, without the space around them. None cuts a literal part or a quotation."""
+    """Sentences and lines, without space or list markers. None cuts a literal part or a quotation."""
     whole = [*literal_spans(text, locked), *(found.span() for found in _QUOTED.finditer(text))]
     inside = {position for start, end in whole for position in range(start + 1, end)}
     gaps = [
@@ -69,13 +61,17 @@ def sentence_spans(text: str, locked: Sequence[str] = ()) -> list[Span]:
         if inside.isdisjoint(gap.span()) and not _continues(text, *gap.span())
     ]
     edges = [(0, len(text) - len(text.lstrip())), *gaps, (len(text.rstrip()), len(text))]
-    return [(start, end) for (_, start), (end, _) in pairwise(edges) if start < end]
+    spans = ((start, end) for (_, start), (end, _) in pairwise(edges) if start < end)
+    return [
+        (marker.end() if (marker := LIST_MARKER.match(text, start, end)) else start, end)
+        for start, end in spans
+    ]
 
 
 def _continues(text: str, start: int, end: int) -> bool:
-    """Whether this gap lies inside a list item or a heading, or only wraps a long line."""
+    """Whether this gap follows a list marker, lies inside a heading, or only wraps a long line."""
     line = text[text.rfind("\n", 0, start) + 1 : start].lstrip()
     if "\n" not in text[start:end]:
-        return line.startswith("#") or LIST_MARKER.match(line) is not None
+        return line.startswith("#") or LIST_MARKER.fullmatch(f"{line[:8]} ") is not None
     wrapped = _WRAPPED_LINE.match(text, start)
     return wrapped is not None and wrapped.end() == end and not line.startswith("#")

@@ -13,6 +13,9 @@ from promptopt.errors import BudgetSpent, CallFailed, InputError, PromptoptError
 from promptopt.evaluator import Evaluator, open_evaluator
 from promptopt.loading import load_task
 from promptopt.models.request import Transport
+from promptopt.proposers.base import History
+from promptopt.proposers.examples import variants_of
+from promptopt.proposers.writer import VariantWriter, first_draft
 from promptopt.records import Anchor, Candidate, Example, digest
 from promptopt.reviewing.labels import ID_PREFIX, blind_pair, labelled_in
 from promptopt.scorers.chain import calls_per_pair
@@ -42,13 +45,14 @@ async def pairs_to_label(
         )
     rows = _never_held_out(task)
     async with open_evaluator(load_task(task, target=target), transport=transport) as evaluator:
-        variants = await _variants(evaluator, rows)
-        if not task.space.target.is_random and all(len(one) == 1 for one in variants.dimensions.values()):
+        variants = await variants_of(task.space, rows)
+        rewritten = await _rewritten(evaluator, variants.baseline, rows)
+        if not (task.space.target.is_random or variants.has_options or task.space.writer):
             raise InputError(
                 f"{task.path or task.space.name} has one prompt, and a target that does not sample, "
                 "so there is no pair to label. Add `slots`, a `writer`, or a `target.temperature` above 0."
             )
-        tries = islice(_tries(variants, rows), MOST_TRIES)
+        tries = islice(_tries(variants, rewritten, rows), MOST_TRIES)
         made, failed = _labelled(task, rows), 0
         failure: PromptoptError | None = None
         while not isinstance(failure, BudgetSpent | ProviderDown) and (
@@ -84,23 +88,24 @@ def _never_held_out(task: Task) -> list[Example]:
     return sorted(split(task, plan.rows)[0], key=lambda row: digest("label", row.id))
 
 
-async def _variants(evaluator: Evaluator, rows: Sequence[Example]) -> Variants:
-    task = evaluator.task
-    variants = Variants.of(task.space, rows)
-    if task.space.writer:
-        from promptopt.proposers.writer import VariantWriter
-
-        revision = await VariantWriter(evaluator.client, task, rows).open(variants)
-        variants = variants.revised(revision["prompt"], revision["slots"])
-    return variants
+async def _rewritten(evaluator: Evaluator, baseline: Candidate, rows: Sequence[Example]) -> Candidate:
+    """The baseline with every usable edit of one rewrite, which the rubric alone guides."""
+    if evaluator.task.space.writer is None:
+        return baseline
+    draft = first_draft(evaluator.task.space, baseline)
+    proposed = await VariantWriter(evaluator.client, evaluator.task, rows).propose(History(rows, draft))
+    return draft.with_edits(one.edit for one in proposed if not one.fault).candidate
 
 
-def _tries(variants: Variants, rows: Sequence[Example]) -> Iterator[tuple[Candidate, Example, int]]:
-    """Where the candidate drawn is the baseline, a later sample stands for it."""
+def _tries(
+    variants: Variants, rewritten: Candidate, rows: Sequence[Example]
+) -> Iterator[tuple[Candidate, Example, int]]:
+    """Where the candidate drawn is the baseline, its rewrite or a later sample stands for it."""
     rng = random.Random(variants.space.seed)
     for number, row in enumerate(cycle(rows)):
         choices = tuple(rng.randrange(len(options)) for options in variants.dimensions.values())
-        candidate = variants.baseline if row.id in variants.shown(choices) else variants.candidate(choices)
+        is_usable = any(choices) and row.id not in variants.shown(choices)
+        candidate = variants.candidate(choices) if is_usable else rewritten
         resampled = candidate.id == variants.baseline.id and variants.space.target.is_random
         yield candidate, row, number // len(rows) + 1 if resampled else 0
 

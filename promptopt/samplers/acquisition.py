@@ -28,13 +28,13 @@ class Acquisition:
 
     def __init__(self, model: Pooled, goal: Goal, start: Choices, rng: np.random.Generator) -> None:
         self.model = model
-        self._goal, self._start = goal, start
-        tried = np.maximum(model.design.choices, start)
+        self._goal, self._start = goal, np.array(start, dtype=np.intp)
+        tried = np.maximum(model.design.choices, self._start)
         tried = tried[np.argsort(-utility(goal, model.forecast(tried)), kind="stable")[:TRIED]]
         peaks = self._climb(tried, rng)
         best = peaks[np.argmax(utility(goal, model.forecast(peaks)))]
         points = np.maximum(
-            np.vstack([model.design.choices[0], tried, peaks, self._neighbours(best, rng)]), start
+            np.vstack([model.design.choices[0], tried, peaks, self._neighbours(best, rng)]), self._start
         )
         self.choices: list[Choices] = list(dict.fromkeys(map(tuple, points.tolist())))
         points = np.array(self.choices, dtype=np.intp)

@@ -46,7 +46,7 @@ def trials_of(
             cost_ratio=cost_ratio,
             objective=0.5 + gain,
             interval=(0.5 + low, 0.5 + high),
-            **_measured(reduce(add, (observations.tallies[each] for each in group))),
+            **measured(reduce(add, (observations.tallies[each] for each in group))),
         )
         for choices, group, edge, cost_ratio, (gain, low, high) in zip(
             shown, alike.values(), forecast.edge, forecast.cost_ratio, gains, strict=True
@@ -55,7 +55,7 @@ def trials_of(
     return sorted(trials, key=lambda trial: -trial.objective)
 
 
-def _measured(tally: Tally) -> dict[str, Any]:
+def measured(tally: Tally) -> dict[str, Any]:
     return {
         "pairs": tally.pairs,
         "raw_win_rate": tally.score / tally.pairs,

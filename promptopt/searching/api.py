@@ -105,9 +105,9 @@ async def _watch(
     while tracker or on_progress:
         spent = evaluator.ledger.spent()
         if on_progress:
-            leader = run.planner.leader() if run.planner else ({}, None)
+            leader = run.search.planner.leader() if run.search else ({}, None)
             on_progress(Progress(run.stage, spent, budget, pace.seconds_left(spent), *leader, folder.path))
         if tracker and (began := time.monotonic()) >= tracking_due:
-            tracker.update(run.planner.trials() if run.planner else [], spent)
+            tracker.update(run.search.planner.trials() if run.search else [], spent)
             tracking_due = began + max(TRACKING_SECONDS, (time.monotonic() - began) / TRACKING_SHARE_OF_TIME)
         await asyncio.sleep(PROGRESS_SECONDS)

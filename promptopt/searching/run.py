@@ -12,16 +12,14 @@ from promptopt.data.split import split
 from promptopt.decision.holdout import Confirmation, confirm
 from promptopt.errors import BudgetSpent, CheckTripped
 from promptopt.evaluator import Evaluator
+from promptopt.proposers.examples import variants_of
 from promptopt.records import Candidate, Comparison, digest
 from promptopt.results import Prompt, Result, Spend
 from promptopt.reviewing.verdict import under_review
-from promptopt.samplers.loop import run_trials
-from promptopt.samplers.planner import Planner
+from promptopt.searching.finalist import FinalistSearch
 from promptopt.searching.holdout import HoldoutScorer, accuracy
 from promptopt.searching.identity import begin
-from promptopt.searching.revisions import Reviser
 from promptopt.searching.scoring import JournaledEvaluator
-from promptopt.searching.trials import JournaledTrials, PairLog
 from promptopt.spec.variants import Variants
 from promptopt.store.folder import Phase, RunFolder, StoredPair
 from promptopt.store.holdouts import record_use
@@ -43,16 +41,13 @@ class Run:
         self._start, self._plan = begin(evaluator, folder)
         self._search_rows, self._holdout_rows = split(self._task, self._start.holdout_rows)
         self._journal = Journal(evaluator.database, evaluator.ledger.account)
-        self._reviser = Reviser(evaluator, self._journal, self._search_rows, self._start.pairs)
-        self._variants = Variants.of(space, self._search_rows)
-        self._baseline = self._variants.baseline
+        self._baseline = Variants(space).baseline
         self._scorer = JournaledEvaluator(evaluator, self._journal, self._baseline)
         # Another budget reopens the run, and so gives it another ending.
         self._ending = digest(space.budget.model_dump(exclude_none=True), space.stop_early)
         self.stage = "Checking the judge"
         self.audit: dict[str, Any] | None = None
-        self.planner: Planner | None = None
-        self._log = PairLog()
+        self.search: FinalistSearch | None = None
 
     async def result(self) -> Result:
         """Leaves the pairs and the result in the run's folder."""
@@ -102,35 +97,23 @@ class Run:
         )
 
     async def _search(self) -> Result:
-        closing_step = f"finalist-{self._ending}"
         try:
             audit = await self._audit()
-            self.stage = "Writing variants"
-            variants = await self._reviser.open(self._variants)
             self.stage = "Searching"
             self._reserve = await self._open_reserve()
-            planner = self.planner = Planner(
-                variants, [row.id for row in self._search_rows], self._plan.search_pairs
-            )
-            async with JournaledTrials(
-                variants, planner, self._scorer, self._reserve, self._log, closing_step
-            ) as trials:
-                stopped_by = await run_trials(planner, trials)
-            if trials.refusal and not self._log.pairs:
-                raise trials.refusal
-            self._log.close()
+            variants = await variants_of(self._task.space, self._search_rows)
+            search = self.search = FinalistSearch(self._scorer, variants, self._search_rows, self._reserve)
+            found = await search.run(self._ending, f"{self._folder.path.name}-{self._ending[:8]}")
         except BudgetSpent as refusal:
             raise BudgetSpent(
                 f"The budget ended before any variant was judged. {refusal} Raise it and run the same "
                 "command again: what was paid for is kept."
             ) from None
-        self._reserve.release()
-        closing = await self._journal.once(closing_step, partial(self._pick_finalist, planner, stopped_by))
-        finalist = variants.candidate(closing["choices"]) if closing["choices"] else self._baseline
+        finalist, planner = found.candidate(variants), search.planner
         self.stage = "Testing the finalist on the holdout"
-        tested = await self._test(finalist, self._log.pairs, closing["holdout_pairs"])
+        tested = await self._test(finalist, search.log.pairs, found.holdout_pairs)
         self.stage = "Writing the results"
-        self._folder.save_pairs(self._stored_pairs(trials, tested))
+        self._folder.save_pairs(self._stored_pairs(search.steps, tested))
         decision, reason = tested.decision, tested.reason
         if decision == "confirmed" and audit and audit["drift"]["detected"]:
             decision = "needs_review"
@@ -145,24 +128,14 @@ class Run:
             holdout=tested.holdout,
             accuracy=accuracy(self._task, tested.pairs),
             spent=self._evaluator.ledger.spent(),
-            stopped_by=closing["stopped_by"],
+            stopped_by=found.stopped_by,
             overturned=planner.overturned(),
-            trials=planner.trials(),
+            trials=[*filter(None, [found.trial]), *planner.trials()],
+            writing=found.writing,
             effects=planner.effects(),
             audit=audit,
-            notes=[*self._task.notes, *self._evaluator.notes, *self._reviser.notes(), *self._log.notes()],
+            notes=[*self._task.notes, *self._evaluator.notes, *search.log.notes(), *found.notes],
         )
-
-    async def _pick_finalist(self, planner: Planner, stopped_by: str) -> dict[str, Any]:
-        if self._evaluator.database.shared:
-            url = self._evaluator.database.url.render_as_string(hide_password=False)
-            planner.publish(url, f"{self._folder.path.name}-{self._ending[:8]}")
-        outlook, calls = planner.outlook(final=True), self._reserve.calls_for_holdout()
-        return {
-            "choices": planner.finalist(),
-            "stopped_by": stopped_by,
-            "holdout_pairs": self._plan.holdout.pairs_for(self._task.space, outlook, calls),
-        }
 
     async def _test(self, finalist: Candidate, search_pairs: list[Comparison], pairs: int) -> Confirmation:
         space = self._task.space
@@ -197,9 +170,9 @@ class Run:
             database.put(_CONFIRMED_ON, in_this_run, pairs)
         return tested
 
-    def _stored_pairs(self, trials: JournaledTrials, tested: Confirmation) -> Iterator[StoredPair]:
+    def _stored_pairs(self, steps: list[str], tested: Confirmation) -> Iterator[StoredPair]:
         phases: dict[Phase, Any] = {
-            "search": self._scorer.stored(trials.steps),
+            "search": self._scorer.stored(steps),
             "holdout": tested.pairs,
             "equal_length": tested.equal_length_pairs,
         }

@@ -1,16 +1,14 @@
 """The dimensions of a search, and the candidate at each point."""
 
-import random
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import chain
-from typing import Any, Self
+from typing import Any
 
 from promptopt.records import Candidate, Choices, Example, Message
 from promptopt.spec.redaction import redact_settings
 from promptopt.spec.space import Model, Space, TargetModel, Turn
-from promptopt.spec.template import fill, render, variables
+from promptopt.spec.template import fill, render
 from promptopt.spec.tools import with_descriptions
 
 MODEL, EXAMPLES = "target.model", "worked examples"
@@ -20,32 +18,14 @@ CONNECTION = ("api_key", "api_version", "extra_headers", "organization", "custom
 
 @dataclass(frozen=True)
 class Variants:
-    """Options are only ever appended, so a choice keeps its meaning for the whole run."""
+    """The user's own options. The first of `example_sets` is none."""
 
     space: Space
     example_sets: tuple[tuple[Example, ...], ...] = field(default=((),))
 
-    @classmethod
-    def of(cls, space: Space, search_rows: Sequence[Example] = ()) -> Self:
-        if space.examples is None:
-            return cls(space)
-        # A row that looks like a template would be rendered again by the user's own code.
-        asked = (turn.content for turn in space.prompt if turn.role == "user")
-        used = variables(space.examples.answer, *asked, *chain(*space.slots.values()))
-        plain = [row for row in search_rows if not variables(*(row.values.get(name, "") for name in used))]
-        rng = random.Random(space.seed)
-        sets = (
-            tuple(rng.sample(plain, count))
-            for count in space.examples.counts
-            for _ in range(space.examples.sets)
-            if count <= len(plain) // 2
-        )
-        return cls(space, ((), *sets))
-
-    def revised(self, prompt: Sequence[Message], slots: dict[str, list[str]]) -> Self:
-        """The same search with the variant writer's template and options."""
-        turns = [Turn.model_validate(message) for message in prompt]
-        return type(self)(self.space.model_copy(update={"prompt": turns, "slots": slots}), self.example_sets)
+    @property
+    def has_options(self) -> bool:
+        return any(len(options) > 1 for options in self.dimensions.values())
 
     @cached_property
     def dimensions(self) -> dict[str, list[str]]:

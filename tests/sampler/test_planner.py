@@ -1,3 +1,4 @@
+import asyncio
 from dataclasses import replace
 from statistics import fmean
 
@@ -5,6 +6,7 @@ import optuna
 import pytest
 
 from benchmarks.tasks import Family, additive, nothing, shorter_is_worse, true_gain
+from promptopt.proposers import examples
 from promptopt.records import Draw, Example, Proposal
 from promptopt.samplers.planner import Planner
 from promptopt.spec.space import Space
@@ -99,7 +101,9 @@ def test_a_worked_example_is_never_scored_on_itself():
     world = World([[SAME, SAME], [SAME] * 4], row_count=8)
     changes = {"slots": {"s0": ["a", "b"], "s1": ["c"]}, "examples": {"answer": "yes"}}
     rows = [Example(str(number), row) for number, row in enumerate(world.rows())]
-    variants = Variants.of(Space.model_validate(world.space(stop_early=False, **changes)), rows)
+    variants = asyncio.run(
+        examples.variants_of(Space.model_validate(world.space(stop_early=False, **changes)), rows)
+    )
     search = Search(world, variants=variants, judge=lambda w, c, d: judged_pairs(w, (c[0], c[2]), d)).run(999)
     assert search.pairs == 8 + 6 * 5
     for proposal in search.proposals:

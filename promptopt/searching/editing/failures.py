@@ -1,0 +1,97 @@
+"""The leader's own failures: finding them, and grouping like ones."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from promptopt.proposers.base import Attempt
+from promptopt.records import Candidate, Example
+from promptopt.searching.editing.evidence import EditEvidence, Graded
+from promptopt.stats.overlap import WordIndex
+
+FAILURES_SHOWN, SUCCESSES_SHOWN = 10, 3
+FEW_FAILURES, ROWS_A_ROUND = 3, 30
+"""Once this many rows have been graded in a round, a few failures will do."""
+MOST_ROWS_A_ROUND = 120
+SHOWINGS = 2
+"""A failure that has been shown this often waits until the fresh ones are used up."""
+
+
+class Failures:
+    """The latest grade of each row. One from an earlier leader is a guess, and is never shown."""
+
+    def __init__(self, rows: Sequence[Example], evidence: EditEvidence) -> None:
+        self.rows = {row.id: row for row in rows}
+        self.grades: dict[str, Graded] = {}
+        self._evidence = evidence
+        self._graded_by: dict[str, str] = {}
+        self._shown: Counter[str] = Counter()
+
+    @property
+    def known(self) -> dict[str, str]:
+        """The feedback on each row that failed when last graded, the worst first."""
+        values = [grade.value for grade in self.grades.values() if grade.value is not None]
+        best = max([*values, 1.0] if all(0 <= value <= 1 for value in values) else values)
+        failed = (one for one in self.grades.values() if one.value is not None and one.value < best)
+        return {one.row: one.feedback for one in sorted(failed, key=lambda one: one.value or 0)}
+
+    def mended(self, rows: Iterable[tuple[str, float | None]]) -> None:
+        """Rows that a kept edit won, each with the metric's value if there is one."""
+        for row, value in rows:
+            if row in self.grades and value is not None:
+                self.grades[row] = Graded(row, value=value, feedback=self.grades[row].feedback)
+
+    async def find(self, leader: Candidate, any_cases: bool = False) -> tuple[list[Attempt], list[Attempt]]:
+        """Failures that are worth showing, with like ones together, and some successes.
+
+        With `any_cases`, one batch of rows will do, whatever its grades.
+        """
+        known, graded = self.known, 0
+        stale = [
+            row for row in self.rows if self._graded_by.get(row) != leader.id and row not in leader.shown
+        ]
+        # Earlier failures are the likeliest to fail again, then rows that were never graded.
+        stale.sort(
+            key=lambda row: (
+                self._shown[row] >= SHOWINGS,
+                row not in known,
+                row in self.grades,
+                self._shown[row],
+            )
+        )
+        while graded < min(len(stale), 1 if any_cases else MOST_ROWS_A_ROUND):
+            fresh = sum(self._shown[row] < SHOWINGS for row in self._current(leader))
+            if fresh >= (FAILURES_SHOWN if graded < ROWS_A_ROUND else FEW_FAILURES):
+                break
+            batch = stale[graded : graded + max(FAILURES_SHOWN - fresh, 4)]
+            await self.grade(leader, batch)
+            graded += len(batch)
+        failing = self._current(leader)
+        chosen = sorted(failing, key=self._shown.__getitem__)[:FAILURES_SHOWN]
+        self._shown.update(chosen)
+        passed = [row for row, by in self._graded_by.items() if by == leader.id and row not in failing]
+        successes = [row for row in passed if self.grades[row].answer][-SUCCESSES_SHOWN:]
+        return self._attempts(row for group in self.groups(chosen) for row in group), self._attempts(
+            successes
+        )
+
+    async def grade(self, leader: Candidate, rows: Sequence[str]) -> None:
+        for grade in await self._evidence.grade(leader, [self.rows[row] for row in rows]):
+            if grade.value is not None:
+                self.grades[grade.row], self._graded_by[grade.row] = grade, leader.id
+
+    def groups(self, rows: Sequence[str]) -> list[list[str]]:
+        """Rows with like feedback, the largest group first."""
+        index = WordIndex({row: self.grades[row].feedback for row in rows})
+        groups: dict[str, list[str]] = {}
+        for row in rows:
+            like = index.likeness(index.words[row])
+            groups.setdefault(
+                next((first for first in groups if like[first] >= like[row] / 2), row), []
+            ).append(row)
+        return sorted(groups.values(), key=lambda group: -len(group))
+
+    def _current(self, leader: Candidate) -> list[str]:
+        return [row for row in self.known if self._graded_by[row] == leader.id]
+
+    def _attempts(self, rows: Iterable[str]) -> list[Attempt]:
+        return [Attempt(self.rows[row], self.grades[row].answer, self.grades[row].feedback) for row in rows]

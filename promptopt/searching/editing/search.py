@@ -1,0 +1,262 @@
+"""Rounds of the writer: find the leader's failures, have it rewritten, and keep the edits that earn it."""
+
+import random
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from promptopt.decision.holdout_plan import Outlook
+from promptopt.errors import BudgetSpent, CallFailed, PromptoptError
+from promptopt.proposers.base import Attempt, History
+from promptopt.proposers.draft import Draft, Edit
+from promptopt.proposers.writer import VariantWriter, first_draft, most_rewrites, writer_model
+from promptopt.records import Candidate, Comparison, Example
+from promptopt.samplers.edits import EditSampler, EditSettings
+from promptopt.searching.editing.evidence import EditEvidence, ShareSpent, step_of
+from promptopt.searching.editing.failures import Failures
+from promptopt.searching.editing.shortening import keep_safe_cuts
+from promptopt.searching.editing.trials import EditTrial, Sides, run_tests, sides, undone
+from promptopt.spec.goal import Goal
+from promptopt.spec.space import Writer
+from promptopt.stats.length import length_term
+
+SETTINGS = EditSettings()
+MOST_SEARCH_ROWS = 2000
+EDITS_A_REWRITE = 12
+ROWS_AN_EDIT, ROWS_TO_SETTLE = 24, 200
+PATIENCE = 4
+"""Rewrites in a row that may bring nothing."""
+SAMPLE_ROWS, FAILURES_CHECKED, EDITS_SUSPECTED = 12, 12, 4
+CAUTION = 0.7
+"""Edits were kept for looking good on these rows, so their sum overstates the lead."""
+
+_WHY = {
+    "helps": "it mended answers",
+    "harms": "it made answers worse",
+    "no_effect": "it made no difference where it was tested",
+    "unclear": "too little evidence that it helps",
+}
+
+
+class EditSearch:
+    """A pure function of its evidence, so that a resume and every worker take the same path."""
+
+    def __init__(self, evidence: EditEvidence, start: Candidate, rows: Sequence[Example]) -> None:
+        evaluator = evidence.scoring.evaluator
+        self.task = evaluator.task
+        self._space = space = self.task.space
+        self._evidence, self._goal = evidence, Goal.of(space)
+        usable = [row for row in rows if row.id not in start.shown]
+        self._rows = random.Random(space.seed).sample(usable, min(len(usable), MOST_SEARCH_ROWS))
+        self._writer = VariantWriter(evaluator.client, self.task, [*self._rows])
+        inputs = {row.id: self.task.shown_input(row.values) for row in self._rows}
+        self.sampler = EditSampler(inputs, self._goal.length_control, SETTINGS)
+        self.failures = Failures(self._rows, evidence)
+        self.leader = first_draft(space, start)
+        self.trials: list[EditTrial] = []
+        self.rewrites = 0
+        self.sample: list[Comparison] = []
+        """The finalist against the baseline, on rows taken at random."""
+        self.steps: list[str] = []
+        """Where the journal holds that sample."""
+        self.notes: list[str] = []
+        self._start_outlook = Outlook(0.0, 0.0)
+
+    async def run(self, outlook: Outlook) -> str:
+        """Returns why the rounds ended. `outlook` is that of the prompt that it starts from."""
+        if not self.leader.own:
+            return "the prompt has no text that `export` could write back"
+        self._start_outlook = outlook
+        reserve = self._evidence.reserve
+        closing = (SAMPLE_ROWS + FAILURES_CHECKED) * (reserve.plan.pair_calls - 1)
+        self._evidence.kept_calls = min(closing, reserve.plan.search_calls // 10)
+        try:
+            reason = await self._rounds()
+            await self._settle()
+        except BudgetSpent as spent:
+            if not (self.rewrites or outlook.lead):
+                raise
+            reason = str(spent) if isinstance(spent, ShareSpent) else "its share of the budget was spent"
+        self._evidence.kept_calls = 0
+        with suppress(BudgetSpent):
+            await self._check_for_harm()
+        return reason
+
+    @property
+    def kept(self) -> list[EditTrial]:
+        return [trial for trial in self.trials if trial.kept]
+
+    @property
+    def outlook(self) -> Outlook:
+        judged = [pair for trial in self.kept for pair in trial.test.pairs.values() if pair.stage == "judge"]
+        pairs = [pair for pair in self.sample if pair.stage == "judge"] or judged
+        terms = length_term([pair.length for pair in pairs], [pair.baseline_length for pair in pairs])
+        gain = CAUTION * min(sum(trial.effect for trial in self.kept), 1) / 2
+        length = float(terms.mean()) if pairs else self._start_outlook.length
+        return self._start_outlook._replace(lead=max(self._start_outlook.lead, 0) + gain, length=length)
+
+    async def _rounds(self) -> str:
+        most, barren = most_rewrites(self._space.writer or Writer()), 0
+        while barren < PATIENCE or (not self._space.stop_early and barren < 4 * PATIENCE):
+            if self.rewrites == most:
+                return "the writer had made all its `reflections`"
+            if reason := self._evidence.reserve.reason_to_stop(sum(one.tests > 0 for one in self.trials), 0):
+                return reason
+            failures, successes = await self._cases()
+            if self._space.metric and not failures and self._goal.kind != "cheaper":
+                return "no failure was left to mend"
+            leader = self.leader
+            if (trials := await self._rewrite(failures, successes)) is None:
+                return "the writer stopped answering"
+            if self._goal.kind == "cheaper":
+                self.leader = await keep_safe_cuts(self._evidence, self.sampler, leader, trials)
+            else:
+                await self._test_together(trials)
+                await self._test_again(leader, trials)
+            barren = barren + 1 if self.leader is leader else 0
+        return "more rewrites were unlikely to pay"
+
+    async def _cases(self) -> tuple[list[Attempt], list[Attempt]]:
+        try:
+            failures, successes = await self.failures.find(
+                self.leader.candidate, self._goal.kind == "cheaper"
+            )
+        except CallFailed as failure:
+            raise PromptoptError(
+                f"No answer could be graded, so the writer has nothing to go on: {failure}"
+            ) from None
+        self.sampler.notice(self.failures.known)
+        return failures, successes
+
+    async def _rewrite(self, failures: list[Attempt], successes: list[Attempt]) -> list[EditTrial] | None:
+        tried = [(trial.edit, trial.why) for trial in self.trials if not trial.kept]
+        history = History(self._rows, self.leader, failures, successes, tried, self.rewrites)
+        try:
+            proposed = await self._evidence.rewrite(self._writer, history)
+        except CallFailed as failure:
+            message = f"The writer, {writer_model(self._space).model}, gave no reply: {failure}"
+            if not self.rewrites:
+                raise PromptoptError(f"{message} Check it, and run the same command again.") from None
+            self.notes.append(message)
+            return None
+        self.rewrites += 1
+        prompted, usable = [attempt.row.id for attempt in failures], []
+        settled = {
+            (trial.edit.old, trial.edit.new) for trial in self.trials if trial.is_settled or trial.tests > 1
+        }
+        for one in proposed:
+            if (one.edit.old, one.edit.new) in settled:
+                continue
+            # A change to an earlier edit must not lose what that one won.
+            won = [row for trial in self._at(one.edit) for row in trial.test.rows_with(1)[:2]]
+            trial = EditTrial.of(self.leader, one.edit, prompted, [*one.rows, *won])
+            trial.why, trial.is_settled = one.fault or "it was not tested", bool(one.fault)
+            self.trials.append(trial)
+            usable += [trial] * (not one.fault)
+        if self._goal.kind == "cheaper":
+            return usable
+        usable.sort(key=lambda trial: not self.sampler.pointed_at(trial.test, prompted))
+        return usable[:EDITS_A_REWRITE]
+
+    async def _test_together(self, trials: list[EditTrial]) -> None:
+        """Each edit is left out in turn from the whole rewrite, since a row may need several."""
+        edits = [trial.edit for trial in trials]
+        await self._test(
+            {trial: sides(self.leader, trial.edit, [e for e in edits if e != trial.edit]) for trial in trials}
+        )
+
+    async def _test_again(self, before: Draft, latest: list[EditTrial]) -> None:
+        """Two edits that do the same each seem needless beside the other, so such a one is tried alone."""
+        for trial in latest:
+            if len(latest) == 1 or trial.kept or trial.is_settled:
+                continue
+            if trial.test.removes:
+                # What a new rule has mended, the sentence that caused it is still there to contradict.
+                rows, draft = [row for one in latest if one.kept for row in one.test.rows_with(1)], before
+            else:
+                rows, draft = [row for row in self.failures.known if row in trial.test.prompted], self.leader
+            ties = [row for row in rows if row not in trial.test.pairs or trial.test.pairs[row].value != 0]
+            if meant := self.sampler.pointed_at(trial.test, ties):
+                trial.test = replace(trial.test, prompted=meant, meant=meant, pairs={}, counts=[0.0] * 3)
+                await self._test({trial: sides(draft, trial.edit)})
+
+    async def _settle(self) -> None:
+        """With calls to spare, an edit that may shift every row a little gets the rows to show it."""
+        for trial in sorted(self.trials, key=lambda trial: -self.sampler.chances(trial.test)[0]):
+            is_open = trial.tests and not (trial.kept or trial.is_settled) and trial.why == _WHY["unclear"]
+            if (
+                is_open
+                and self._goal.kind != "cheaper"
+                and self.leader.current(trial.edit.place) == trial.edit.old
+            ):
+                await self._test({trial: sides(self.leader, trial.edit)}, ROWS_TO_SETTLE)
+
+    async def _check_for_harm(self) -> None:
+        """An edit may harm rows unlike those that it was tested on. They show as losses to the start."""
+        if not self.kept:
+            return
+        leader, baseline = self.leader.candidate, self._evidence.scoring.baseline
+        sample = [row.id for row in self._rows[:SAMPLE_ROWS]]
+        [self.sample] = await self._evidence.compare([(leader, baseline, sample)])
+        self.steps = [step_of((leader, baseline, sample))]
+        failing = list(self.failures.known)[:FAILURES_CHECKED]
+        [pairs] = await self._evidence.compare([(leader, self.leader.start, failing)])
+        if not (lost := [pair.example for pair in pairs if pair.score == 0]) or self._goal.kind == "cheaper":
+            return
+        suspects = sorted(
+            self.kept, key=lambda one: -max(map(self.sampler.likeness(one.test).__getitem__, lost))
+        )
+        undoings = [EditTrial.of(self.leader, undone(self.leader, one.edit), lost, lost) for one in suspects]
+        await self._test(
+            {one: sides(self.leader, one.edit) for one in undoings[:EDITS_SUSPECTED]}, 2 * len(lost) + 4
+        )
+
+    async def _test(self, trials: dict[EditTrial, Sides], most_rows: int = ROWS_AN_EDIT) -> None:
+        try:
+            tests = {trial.test: both for trial, both in trials.items()}
+            await run_tests(self._evidence, self.sampler, tests, most_rows)
+        finally:
+            for trial in trials:
+                self._conclude(trial)
+            self._evidence.reserve.expect(self.outlook)
+
+    def _conclude(self, trial: EditTrial) -> None:
+        if not trial.test.pairs:
+            return
+        finding, known = self.sampler.finding(trial.test), self.failures.known
+        trial.tests += 1
+        trial.why, trial.is_settled = _WHY[finding], finding == "harms"
+        trial.share, trial.effect = self.sampler.reach(trial.test, list(self.failures.grades))
+        if finding != "helps":
+            return
+        earlier, is_undoing = self._at(trial.edit), trial.edit.new == self.leader.original(trial.edit.place)
+        if is_undoing and trial.effect < sum(one.effect for one in earlier):
+            trial.why = "it undid an edit that mends more rows than it harms"
+            return
+        if not self._pays(trial):
+            trial.why = "its gain does not pay for its cost"
+            return
+        for one in earlier:
+            one.kept, one.why = (
+                False,
+                "it harmed more rows than it mended" if is_undoing else "a later edit improved on it",
+            )
+            one.is_settled = True
+            trial.share, trial.effect = trial.share + one.share, trial.effect + one.effect
+        won = trial.test.rows_with(1)
+        trial.kept, trial.failures = not is_undoing, {row: known[row] for row in won if row in known}
+        self.leader = self.leader.with_edits([trial.edit])
+        self.failures.mended((row, trial.test.pairs[row].value) for row in won)
+
+    def _pays(self, trial: EditTrial) -> bool:
+        """The added text is paid for on every row, and a longer answer only on those that it bears on."""
+        added = len(trial.edit.new) - len(trial.edit.old)
+        pairs = [pair for pair in trial.test.pairs.values() if pair.baseline_cost]
+        measured = sum(pair.cost for pair in pairs) / (sum(pair.baseline_cost for pair in pairs) or 1) - 1
+        extra = min(
+            measured, added / max(sum(map(len, self.leader.texts.values())), 1) + trial.share * measured
+        )
+        return self._goal.objective(max(trial.effect, 0) / 2, 1 + extra) >= 0
+
+    def _at(self, edit: Edit) -> list[EditTrial]:
+        return [trial for trial in self.kept if trial.edit.place == edit.place]

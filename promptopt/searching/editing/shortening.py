@@ -1,0 +1,72 @@
+"""Under the goal `cheaper`: keeping the cuts that rows show to be safe.
+
+That answers hold without a sentence shows nothing if no row calls on it. So a cut needs two findings: answers
+get worse when what the sentence says is gone altogether, and on those same rows they hold with the cut.
+"""
+
+from contextlib import suppress
+
+from promptopt.errors import BudgetSpent
+from promptopt.proposers.draft import Draft, Edit
+from promptopt.samplers.edits import EditSampler, EditTest
+from promptopt.searching.editing.evidence import EditEvidence
+from promptopt.searching.editing.trials import EditTrial, run_tests
+from promptopt.stats.overlap import content_words
+
+CUTS_A_REWRITE = 16
+ROWS_A_CUT = 24
+REPEATED_SHARE = 0.8
+"""Of a sentence's words, how many another must hold to be saying the same."""
+HARMLESS = 0.03
+"""The chance of harm below which a cut is kept."""
+
+
+async def keep_safe_cuts(
+    evidence: EditEvidence, sampler: EditSampler, leader: Draft, trials: list[EditTrial]
+) -> Draft:
+    """The largest savings first, each against the prompt as the earlier cuts left it."""
+    by_saving = sorted(trials, key=lambda trial: len(trial.edit.new) - len(trial.edit.old))
+    with suppress(BudgetSpent):
+        for trial in by_saving[:CUTS_A_REWRITE]:
+            trial.why = await _try_cut(evidence, sampler, leader, trial)
+            trial.tests, trial.is_settled = trial.tests + 1, True
+            leader = leader.with_edits([trial.edit]) if trial.kept else leader
+    return leader
+
+
+async def _try_cut(evidence: EditEvidence, sampler: EditSampler, leader: Draft, trial: EditTrial) -> str:
+    edit = trial.edit
+    if len(edit.new) >= len(edit.old):
+        return "it saves nothing"
+    repeats = [] if edit.new else _repeats(leader, edit)
+    if not (edit.new or repeats):
+        return "no row can show that this sentence is needless"
+    without = leader.with_edits([Edit(edit.place, edit.old, ""), *repeats]).candidate
+    needed = EditTest(edit.old, removes=True)
+    await run_tests(evidence, sampler, {needed: (leader.candidate, without)}, ROWS_A_CUT)
+    if sampler.finding(needed) != "helps":
+        return "no search row seems to call on this sentence"
+    # The cut must do what the sentence did, which a mere lack of losses under a noisy judge would not show.
+    cut, rows = leader.with_edits([edit]).candidate, list(needed.pairs)
+    works, trial.test = EditTest(edit.old), EditTest(edit.old)
+    for test, other in ((works, without), (trial.test, leader.candidate)):
+        sampler.tell(test, (await evidence.compare([(cut, other, rows)]))[0])
+    wins, losses, _ = trial.test.counts
+    trial.share = len(needed.rows_with(1)) / len(sampler.inputs.words)
+    trial.kept = sampler.chances(works)[0] >= sampler.settings.sure and (
+        losses <= wins or sampler.chances(trial.test)[1] < HARMLESS
+    )
+    return "answers held on the rows that call on it" if trial.kept else "answers did not hold"
+
+
+def _repeats(draft: Draft, edit: Edit) -> list[Edit]:
+    """The removal of each other sentence that says what this one does."""
+    own = content_words(edit.old)
+    return [
+        Edit(place, sentence.words, "")
+        for name in draft.own
+        for place, sentence in draft.sentences(name).items()
+        if place != edit.place
+        and own
+        and len(own & content_words(sentence.words)) >= REPEATED_SHARE * len(own)
+    ]

@@ -1,0 +1,70 @@
+"""Testing edits, and the record of what became of each."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+
+from promptopt.proposers.draft import Draft, Edit
+from promptopt.records import Candidate
+from promptopt.samplers.edits import EditSampler, EditTest
+from promptopt.searching.editing.evidence import EditEvidence
+from promptopt.stats.overlap import content_words
+
+PLACEBO = "---"
+
+Sides = tuple[Candidate, Candidate]
+
+
+@dataclass(eq=False)
+class EditTrial:
+    edit: Edit
+    test: EditTest
+    why: str = ""
+    kept: bool = False
+    is_settled: bool = False
+    """No further test could change its fate."""
+    tests: int = 0
+    share: float = 0.0
+    effect: float = 0.0
+    failures: dict[str, str] = field(default_factory=dict)
+    """The feedback on the rows that it won."""
+
+    @classmethod
+    def of(
+        cls, draft: Draft, edit: Edit, prompted: Sequence[str] = (), meant: Sequence[str] = ()
+    ) -> "EditTrial":
+        own = content_words(draft.original(edit.place)) & content_words(edit.old)
+        removes = bool(own - content_words(edit.new)) or (not edit.new and not edit.place.addition)
+        return cls(edit, EditTest(f"{edit.old} {edit.new}", prompted, meant, removes))
+
+
+def sides(draft: Draft, edit: Edit, others: Sequence[Edit] = ()) -> Sides:
+    """The prompt with the edit and without it, both with the other edits.
+
+    Rows are picked because the leader failed them, so any second try would beat it by chance. The side
+    without the edit must be a second try too: where it would be the leader, it gets a line that says nothing.
+    """
+    placebo = Edit(edit.place._replace(addition=edit.place.addition + 1), "", PLACEBO, "\n")
+    return draft.with_edits([*others, edit]).candidate, draft.with_edits(others or [placebo]).candidate
+
+
+async def run_tests(
+    evidence: EditEvidence,
+    sampler: EditSampler,
+    tests: dict[EditTest, Sides],
+    most_rows: int,
+    is_open: Callable[[EditTest], bool] | None = None,
+) -> None:
+    """A few rows at a time for each, side by side, until each is clear or has had `most_rows`."""
+    is_open = is_open or (lambda test: sampler.finding(test) == "unclear")
+    while True:
+        waiting = (test for test in tests if len(test.pairs) < most_rows and is_open(test))
+        wave = {test: rows for test in waiting if (rows := sampler.next_rows(test))}
+        if not wave:
+            return
+        results = await evidence.compare([(*tests[test], rows) for test, rows in wave.items()])
+        for test, pairs in zip(wave, results, strict=False):
+            sampler.tell(test, pairs)
+
+
+def undone(draft: Draft, edit: Edit) -> Edit:
+    return replace(edit, old=edit.new, new=draft.original(edit.place), introduction=None)
