@@ -77,6 +77,8 @@ async def search_async(
             )
             try:
                 result = await run.result()
+                # A stored result has the notes of the day that it was made, and the files may have moved on.
+                result = result.model_copy(update={"notes": [*dict.fromkeys([*task.notes, *result.notes])]})
             finally:
                 await cancel([watching])
             folder.mark_latest()

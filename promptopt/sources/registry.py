@@ -103,9 +103,7 @@ def _for_registry(uri: str, prompt: Template, is_jinja: bool) -> Template:
         )
     engines = set() if isinstance(prompt, str) else {message.get(ENGINE) for message in prompt}
     if engines - {None}:
-        raise InputError(
-            f"{uri}: MLflow would not render this Jinja prompt as it was tested. Export to a file."
-        )
+        raise InputError(f"{uri}: MLflow would not render this template as it was tested. Export to a file.")
     if is_jinja or not _is_jinja(prompt):
         return prompt
     if odd := [name for name in variables(*_texts(prompt)) if not name.isidentifier()]:

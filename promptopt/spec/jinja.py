@@ -1,7 +1,6 @@
 """Messages that are Jinja templates, rendered in Jinja's sandbox."""
 
 import functools
-import json
 import re
 from collections.abc import Mapping
 from typing import Any
@@ -9,7 +8,6 @@ from typing import Any
 from jinja2 import ChainableUndefined, Template, TemplateSyntaxError, meta, nodes
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
-from promptopt.errors import InputError
 from promptopt.records import Message
 
 ROLE_LINE = re.compile(
@@ -21,11 +19,6 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "jinja": {},
     "jinja-trim": {"trim_blocks": True, "lstrip_blocks": True},
     "prompty": {"keep_trailing_newline": True},
-}
-_TRUTH = {"true": True, "false": False}
-_AS_WRITTEN: dict[type, Any] = {
-    kind: type(kind.__name__, (kind,), {"__str__": lambda self: self._cell})
-    for kind in (dict, list, int, float)
 }
 
 
@@ -49,14 +42,8 @@ def variables(text: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys(name.name for name in tree.find_all(nodes.Name) if name.name in outer))
 
 
-def render(message: Message, engine: str, row: Mapping[str, str]) -> list[Message]:
-    """An empty cell is undefined, so that `default` and `if` treat it as they would a missing value."""
-    text = message["content"]
-    values = {name: _typed(row[name]) for name in variables(text) if row.get(name)}
-    try:
-        content = _compiled(text, engine).render(values)
-    except Exception as error:
-        raise InputError(f"The Jinja template failed: {type(error).__name__}: {error}") from None
+def render(message: Message, engine: str, values: Mapping[str, Any]) -> list[Message]:
+    content = _compiled(message["content"], engine).render(values)
     if engine != "prompty":
         return [message | {"content": content}]
     # Prompty looks for role lines after rendering, so a loop can write earlier turns.
@@ -73,23 +60,9 @@ def opened_by(role: str, attributes: str | None) -> Message:
     return {"role": role.lower(), **({"name": named[1].strip()} if named else {})}
 
 
-def _typed(cell: str) -> Any:
-    """A cell of JSON can be looped over, indexed and compared, and still prints as it is written."""
-    try:
-        value = json.loads(cell, parse_constant=str)
-    except (ValueError, RecursionError):
-        return _TRUTH.get(cell.lower(), cell)
-    if type(value) not in _AS_WRITTEN:
-        return value if isinstance(value, bool) else cell
-    spelled = _AS_WRITTEN[type(value)](value)
-    spelled._cell = cell
-    return spelled
-
-
 @functools.cache
 def _environment(engine: str) -> ImmutableSandboxedEnvironment:
-    options = _OPTIONS[engine]
-    return ImmutableSandboxedEnvironment(undefined=ChainableUndefined, **options)
+    return ImmutableSandboxedEnvironment(undefined=ChainableUndefined, **_OPTIONS[engine])
 
 
 def _parsed(text: str) -> nodes.Template:

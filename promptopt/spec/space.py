@@ -21,8 +21,8 @@ MAIN_PROMPT = "prompt"
 
 Function = Annotated[str, Field(min_length=1)]
 CheckKind = Literal["exact", "number", "pattern", "json_schema", "json_fields", "tool_call"]
-Braces = Literal["double", "format", "single", "jinja", "jinja-trim", "prompty"]
-Engine = Literal["jinja", "jinja-trim", "prompty"]
+Braces = Literal["double", "format", "single", "jinja", "jinja-trim", "prompty", "handlebars"]
+Engine = Literal["jinja", "jinja-trim", "prompty", "handlebars"]
 Role = Literal["system", "developer", "user", "assistant"]
 
 
@@ -154,7 +154,7 @@ class Turn(Section):
     tool_calls: list[dict[str, Any]] | None = None
     tool_call_id: str | None = None
     template: Engine | None = None
-    """Renders the content with Jinja. `jinja-trim` sets trim_blocks and lstrip_blocks."""
+    """The engine that renders the content. `jinja-trim` sets trim_blocks and lstrip_blocks."""
     extra: SkipJsonSchema[dict[str, Any]] = {}
     """The other fields of a message that was read from a file."""
 

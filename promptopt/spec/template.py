@@ -3,12 +3,20 @@
 import json
 import re
 from collections.abc import Iterable, Mapping
+from importlib import import_module
+from itertools import chain
 from typing import Any
 
+from promptopt.errors import InputError
 from promptopt.records import Message
 
 VARIABLE = re.compile(r"\{\{\s*(\w(?:[\w .-]*\w)?)\s*\}\}")
 ENGINE = "template"
+_TRUTH = {"true": True, "false": False}
+_AS_WRITTEN: dict[type, Any] = {
+    kind: type(kind.__name__, (kind,), {"__str__": lambda self: self._cell})
+    for kind in (dict, list, int, float)
+}
 
 
 def variables(*texts: str) -> list[str]:
@@ -18,24 +26,21 @@ def variables(*texts: str) -> list[str]:
 
 def message_variables(*messages: Message) -> list[str]:
     """The same for whole messages. A Jinja loop's own names are not among them."""
-    names: list[str] = []
-    for message in messages:
-        if ENGINE in message:
-            from promptopt.spec import jinja
-
-            names += jinja.variables(message["content"])
-        else:
-            names += variables(message["content"])
-    return list(dict.fromkeys(names))
+    names = (
+        _engine(one).variables(one["content"]) if ENGINE in one else variables(one["content"])
+        for one in messages
+    )
+    return list(dict.fromkeys(chain(*names)))
 
 
 def template_problem(message: Message) -> str | None:
     """Why a message cannot be rendered for any row, if so."""
-    if ENGINE not in message:
-        return None
-    from promptopt.spec import jinja
+    return _engine(message).problem(message["content"]) if ENGINE in message else None
 
-    return jinja.problem(message["content"])
+
+def _engine(message: Message) -> Any:
+    """A module with `problem`, `variables` and `render`."""
+    return import_module(f"promptopt.spec.{'handlebars' if message[ENGINE] == 'handlebars' else 'jinja'}")
 
 
 def nested_value(row: Mapping[str, Any], name: str) -> str | None:
@@ -85,10 +90,30 @@ def render(messages: Iterable[Message], row: Mapping[str, Any]) -> list[Message]
         if message["role"] == "placeholder":
             rendered += json.loads(fill(message["content"], row).strip() or "[]")
         elif ENGINE in message:
-            from promptopt.spec import jinja
-
-            fields = {name: value for name, value in message.items() if name != ENGINE}
-            rendered += jinja.render(fields, message[ENGINE], {name: _as_text(row[name]) for name in row})
+            rendered += _by_engine(message, row)
         else:
             rendered.append({**message, "content": fill(message["content"] or "", row)})
     return rendered
+
+
+def _by_engine(message: Message, row: Mapping[str, Any]) -> list[Message]:
+    """An empty cell is undefined, so that `default` and `if` treat it as they would a missing value."""
+    cells = {name: _as_text(row.get(name)) for name in message_variables(message)}
+    fields = {name: value for name, value in message.items() if name != ENGINE}
+    try:
+        return _engine(message).render(fields, message[ENGINE], {n: _typed(c) for n, c in cells.items() if c})
+    except Exception as error:
+        raise InputError(f"The template failed: {type(error).__name__}: {error}") from None
+
+
+def _typed(cell: str) -> Any:
+    """A cell of JSON can be looped over, indexed and compared, and still prints as it is written."""
+    try:
+        value = json.loads(cell, parse_constant=str)
+    except (ValueError, RecursionError):
+        return _TRUTH.get(cell.lower(), cell)
+    if type(value) not in _AS_WRITTEN:
+        return value if isinstance(value, bool) else cell
+    spelled = _AS_WRITTEN[type(value)](value)
+    spelled._cell = cell
+    return spelled

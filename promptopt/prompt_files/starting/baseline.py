@@ -83,7 +83,11 @@ def prompt_items(
     used = message_variables(*own)
     if isinstance(prompt, str):
         # A template for the system message has variables too, but leaves the question out.
-        unasked = source.braces in ENGINES and any(c in INPUT_NAMES and c not in used for c in table.columns)
+        unasked = (
+            source.braces in ENGINES
+            and set(INPUT_NAMES).isdisjoint(used)
+            and bool(set(INPUT_NAMES) & set(table.columns))
+        )
         role = role or ("system" if not used or column or unasked or "system" in name.lower() else "user")
         own = [own[0] | {"role": role}]
     elif role:

@@ -39,10 +39,10 @@ def format_of(path: Path, text: str) -> Format:
         return Format(name, partial(documents.parse, path=path), edits.with_value, with_items)
     if suffix == ".py":
         return Format("python", partial(python_edits.parse, path=path), python_edits.with_value)
-    braces: Braces | None = "jinja" if suffix in JINJA else "prompty" if suffix == ".prompty" else None
+    braces: Braces | None = "jinja" if suffix in JINJA else None
     if suffix in MARKDOWN and markdown_edits.applies(text, path):
         parse, with_value = (partial(f, path=path) for f in (markdown_edits.parse, markdown_edits.with_value))
-        return Format("markdown", parse, with_value, braces=braces)
+        return Format("markdown", parse, with_value, braces=braces or markdown_edits.braces_in(text, path))
     if suffix not in TEXT and _is_source(path, text):
         raise InputError(
             f"{path} is source code or data, which is never read or written as a prompt. Keep the prompt "

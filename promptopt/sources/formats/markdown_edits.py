@@ -10,7 +10,7 @@ from promptopt.records import Message
 from promptopt.sources.formats import yaml_edits
 from promptopt.spec import documents
 from promptopt.spec.documents import KeyPath
-from promptopt.spec.names import quoted
+from promptopt.spec.space import Braces
 
 BODY = "body"
 FRONT_MATTER = re.compile(r"\s*(---|\+\+\+)[ \t]*\n(?P<keys>.*?)^\1[ \t]*$", re.DOTALL | re.MULTILINE)
@@ -31,8 +31,15 @@ class Section(NamedTuple):
 def applies(text: str, path: Path) -> bool:
     """Otherwise the file is plain text."""
     suffix = path.suffix.lower()
-    has_markers = suffix == ".prompt" and any(found[1] for found in MARKER.finditer(text))
+    has_markers = suffix == ".prompt" and (any(found[1] for found in MARKER.finditer(text)) or "{{#" in text)
     return suffix == ".prompty" or has_markers or _front_matter(text, path)[0] is not None
+
+
+def braces_in(text: str, path: Path) -> Braces | None:
+    suffix = path.suffix.lower()
+    if suffix == ".prompt" and HANDLEBARS.search(MARKER.sub("", text)):
+        return "handlebars"
+    return "prompty" if suffix == ".prompty" else None
 
 
 def parse(text: str, path: Path) -> dict[str, Any]:
@@ -83,7 +90,7 @@ def _sections(text: str, path: Path, front: re.Match[str] | None) -> list[Sectio
     if path.suffix.lower() == ".prompty":
         return list(_prompty_sections(text, start))
     if path.suffix.lower() == ".prompt":
-        return [s for s in _dotprompt_sections(text, start, end, path) if text[s.start : s.end].strip()]
+        return [s for s in _dotprompt_sections(text, start, end) if text[s.start : s.end].strip()]
     return [Section({}, start, end)]
 
 
@@ -106,12 +113,7 @@ def _prompty_sections(text: str, start: int) -> Iterator[Section]:
         yield Section(fields, *_stripped(text, start, len(text), "\n"))
 
 
-def _dotprompt_sections(text: str, start: int, end: int, path: Path) -> Iterator[Section]:
-    if logic := HANDLEBARS.search(MARKER.sub("", text[start:end])):
-        raise InputError(
-            f"{path} has {quoted(logic[0])}. Of Handlebars, promptopt reads {{{{name}}}}, {{{{role}}}} and "
-            "{{history}}. Put the text that varies in a data column."
-        )
+def _dotprompt_sections(text: str, start: int, end: int) -> Iterator[Section]:
     role = "user"
     for marker in MARKER.finditer(text, start, end):
         yield Section({"role": role}, start, marker.start())
