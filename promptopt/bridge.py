@@ -57,8 +57,12 @@ def blocking(function: Callable[P, Coroutine[Any, Any, T]]) -> Callable[P, T]:
 
 async def call_user(function: Callable[..., Any], *arguments: Any, threads: Executor | None = None) -> Any:
     """Call a user's function, plain or async, without holding up the loop."""
-    returned = await asyncio.get_running_loop().run_in_executor(threads, function, *arguments)
-    return await returned if inspect.isawaitable(returned) else returned
+    try:
+        returned = await asyncio.get_running_loop().run_in_executor(threads, function, *arguments)
+        return await returned if inspect.isawaitable(returned) else returned
+    except SystemExit as error:
+        # asyncio would let it end the loop's thread, and the caller would wait for ever.
+        raise RuntimeError(f"SystemExit: {error}") from error
 
 
 async def cancel(tasks: Iterable["asyncio.Future[Any]"]) -> None:

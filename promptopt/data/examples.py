@@ -56,7 +56,8 @@ def examples_of(table: Table, space: Space) -> tuple[tuple[Example, ...], list[s
     _check_expectations(table, rows, space)
     _check_templates(table, rows, space)
     # A user's own function may read any column.
-    reads_all = not input_columns(space) or space.target.function or (space.metric and space.metric.function)
+    has_function = space.prompts or space.target.function or (space.metric and space.metric.function)
+    reads_all = has_function or not input_columns(space)
     identifying = sorted(table.columns if reads_all else used)
     return _distinct(table, rows, identifying, notes), notes
 

@@ -14,8 +14,9 @@ class IdenticalScorer:
     name, rank = "identical", 20
 
     @staticmethod
-    def calls(space: Space) -> int:
-        return 0
+    def calls(space: Space) -> int | None:
+        # A metric is free, may read what a judge is not shown, and must not have its failures hidden by ties.
+        return None if space.metric else 0
 
     def __init__(self, *_: object) -> None:
         pass

@@ -1,7 +1,12 @@
 """A number for each answer alone: a built-in check, or the user's function."""
 
 import math
+import numbers
+from dataclasses import replace
+from decimal import Decimal
 from typing import Any
+
+import numpy as np
 
 from promptopt.bridge import call_user
 from promptopt.errors import CallFailed, InputError
@@ -43,7 +48,7 @@ class MetricScorer:
         if self._check:
             return graded(self._check, case.row, answer)
         # The function may be slow or paid for, and the baseline's answer is in many pairs.
-        key = digest(dict(case.row), answer.shown, answer.context)
+        key = digest(dict(case.row), repr(replace(answer, cost=0.0)))
         if key not in self._known:
             self._known.setdefault(key, await self._call(case, answer))
         if isinstance(known := self._known[key], str):
@@ -56,7 +61,7 @@ class MetricScorer:
         except Exception as error:
             return redact(f"the metric raised {type(error).__name__}: {error}")[:300]
         value, feedback = returned if isinstance(returned, tuple) and len(returned) == 2 else (returned, "")
-        if value is not None and not hasattr(value, "__float__"):
+        if value is not None and not isinstance(value, numbers.Real | Decimal | np.bool_):
             raise InputError(
                 "The metric must return a bool, a number or (score, feedback), and returned "
                 f"{type(value).__name__}."

@@ -57,7 +57,7 @@ class UserCode:
         sys.modules[module.__name__] = module
         try:
             exec(compile(file.read_bytes(), file, "exec"), vars(module))
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             cause = redact(f"{type(error).__name__}: {error}")
             raise InputError(f"`{key}`: {file} could not be imported. {cause}") from error
         return module

@@ -1,17 +1,22 @@
 """A space together with its rows and anchors."""
 
-from collections.abc import Callable, Mapping
+import re
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from promptopt.records import Anchor, Example, digest
+from promptopt.spec.consistency import row_templates
 from promptopt.spec.space import Space
 from promptopt.spec.template import VARIABLE, fill, message_variables, variables
 from promptopt.spec.texts import texts_of
 from promptopt.spec.tools import descriptions
 from promptopt.spec.variants import Variants
+
+_LABEL_KEYS = ("expected", "reference")
+_ID = re.compile(r"(?=.*\d)[\w:.+-]+", re.ASCII)
 
 
 def input_columns(space: Space) -> list[str]:
@@ -20,6 +25,11 @@ def input_columns(space: Space) -> list[str]:
     in_messages = message_variables(*(turn.message for turn in space.turns))
     used = dict.fromkeys([*in_messages, *variables(*descriptions(space.target.tools).values(), *options)])
     return [name for name in used if name not in space.slots]
+
+
+def _are_ids(cells: Sequence[str]) -> bool:
+    """They would make copies of one input look like independent rows."""
+    return len(set(cells)) == len(cells) and all(map(_ID.fullmatch, cells))
 
 
 @dataclass(frozen=True)
@@ -47,7 +57,21 @@ class Task:
 
     @cached_property
     def columns(self) -> list[str]:
-        return list(self.inputs) or input_columns(self.space)
+        """Those that make a row's input."""
+        used = list(self.inputs) or input_columns(self.space)
+        if self.inputs or not (self.space.prompts or self.space.target.function):
+            return used
+        rows = [example.values for example in self.examples]
+        if used and 2 * len({tuple(row[name] for name in used) for row in rows}) > len(rows):
+            return used
+        # The prompts do not tell the rows apart, so the function must take its input from the row itself.
+        labels = variables(
+            *(text for key, text in row_templates(self.space).items() if key[1] in _LABEL_KEYS)
+        )
+        others = [
+            name for name in rows[0] if name not in labels and not _are_ids([row[name] for row in rows])
+        ]
+        return list(dict.fromkeys([*used, *others]))
 
     @cached_property
     def instructions(self) -> str:
