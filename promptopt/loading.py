@@ -17,6 +17,7 @@ from promptopt.sources.file import Reader
 from promptopt.sources.references import References, Unresolved
 from promptopt.sources.stale import stale_notes
 from promptopt.spec import documents, yaml_tree
+from promptopt.spec.bundled import space_file
 from promptopt.spec.code import UserCode, split_reference
 from promptopt.spec.consistency import inconsistencies
 from promptopt.spec.mistakes import Mistake, mistakes_in
@@ -86,7 +87,7 @@ def load_space(space: SpaceLike) -> Space:
     if isinstance(space, Task):
         return space.space
     path = _file_of(space)
-    fields, node = _read(Path(space), read_text) if isinstance(space, str | Path) else (space, None)
+    fields, node = _read(space_file(space), read_text) if isinstance(space, str | Path) else (space, None)
     return _built(
         fields, space if path else "The space", node, path.parent if path else Path.cwd(), read_text
     )
@@ -147,7 +148,7 @@ def validated(section: type[AnySection], fields: Mapping[str, Any], key: str) ->
 
 
 def _file_of(space: SpaceLike) -> Path | None:
-    return Path(space).resolve() if isinstance(space, str | Path) else None
+    return space_file(space).resolve() if isinstance(space, str | Path) else None
 
 
 def _read(path: Path, read: Reader) -> tuple[Any, Node | None]:

@@ -31,6 +31,15 @@ def test_the_examples_anchors_are_true_balanced_and_apart_from_its_rows():
     assert Counter(anchor.label for anchor in task.anchors) == {"a": 25, "b": 25}
 
 
+def test_the_example_with_labels_is_balanced_and_is_found_by_its_name(cli):
+    task = load_task("example:labels")
+    topics = Counter(example.values["topic"] for example in task.independent)
+    assert task.space.judge is None and set(topics.values()) == {30}
+    assert all(topic in task.space.prompt[0].content for topic in topics)
+    assert cli("search", "example:labels", "--dry-run").code == 0
+    assert "labels" in cli("search", "example:lables").err
+
+
 @pytest.mark.parametrize("name", ["support", "triage"])
 def test_a_hosted_space_runs_within_its_budget_and_ties_confirm_nothing(name):
     async def transport(request):
