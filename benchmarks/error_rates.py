@@ -13,7 +13,7 @@ from typing import Any, Literal
 import promptopt
 from benchmarks.error_scenarios import COMPARE_SETTINGS, RIVALS, SEARCHES, Scenario, judged_win_rate
 from promptopt.comparing.run import compare_by
-from promptopt.records import Comparison, Draw, Example
+from promptopt.records import Comparison, Control, Draw, Example
 from promptopt.spec.task import Task
 from promptopt.stats.proportions import wilson
 from tests.simulation.faults import Flaky
@@ -79,8 +79,8 @@ def compare_once(rival: Option, seed: int, **setting: Any) -> promptopt.CompareR
     world = World([[Option(), rival]], seed=seed, row_count=200, **setting)
     rows = tuple(Example(str(number), row) for number, row in enumerate(world.rows()))
 
-    async def score(draws: Sequence[Draw], equal_length: bool) -> list[Comparison]:
-        return judged_pairs(world, (1,), draws, equal_length)
+    async def score(draws: Sequence[Draw], control: Control | None) -> list[Comparison]:
+        return judged_pairs(world, (1,), draws, control)
 
     return asyncio.run(compare_by(score, Task(promptopt.Space.model_validate(world.space()), rows)))
 

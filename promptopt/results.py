@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from promptopt.records import Candidate, Message, Tool
+from promptopt.records import Candidate, Control, Message, Tool
 
 FORMAT_VERSION = 2
 
@@ -80,8 +80,18 @@ class Holdout(Estimate):
     pairs: int
     missing: int = 0
     strict_bound: float
-    """The lower bound with no credit for being shorter or cheaper."""
+    """The lower bound that decides: under the length control if one ran, and with no credit for a saving."""
+    control: Control | None = None
+    """The length control on which `win_rate`, `interval` and the bounds rest."""
     equal_length_bound: float | None = None
+    """The same as `strict_bound` where a length control ran."""
+    as_written_win_rate: float | None = None
+    """Over a sample of the pairs, judged with their markup. None where no markup differed."""
+    plain_win_rate: float | None = None
+    """Over the same sample, without it."""
+    format_changed_outcome: bool = False
+    planned: int = 0
+    """The most pairs that the test could take."""
     floor: float = 0.5
     """What those bounds must pass."""
     length_slope: float = 0.0

@@ -1,7 +1,8 @@
 """What `compare` found."""
 
-from promptopt.decision.regression import ALPHA, Outcome
-from promptopt.results import FORMAT_VERSION, Estimate, Interval, Spend
+from promptopt.decision.regression import Outcome
+from promptopt.decision.settings import SETTINGS
+from promptopt.results import FORMAT_VERSION, Estimate, Guard, Interval, MetricResult, Spend
 
 
 class CompareResult(Estimate):
@@ -15,12 +16,14 @@ class CompareResult(Estimate):
     pairs: int
     missing: int = 0
     win_rate_interval: Interval
-    level: float = round(1 - 2 * ALPHA, 3)
+    level: float = round(1 - 2 * SETTINGS.regression_alpha, 3)
     """Of both intervals."""
     equal_length_win_rate: float | None = None
     undetectable_loss: float
     """In win rate. A smaller loss would be caught less than four times in five."""
     saving_per_thousand: float | None = None
+    metric: MetricResult | None = None
+    guards: tuple[Guard, ...] = ()
     spent: Spend = Spend()
     notes: tuple[str, ...] = ()
 

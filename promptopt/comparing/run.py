@@ -6,21 +6,22 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
-import numpy as np
-
 from promptopt.bridge import together
 from promptopt.comparing.result import CompareResult
-from promptopt.decision.bounds import not_yet_cut, require_enough, shared_slope, weigh, weigh_cut
-from promptopt.decision.doubts import length_shift
-from promptopt.decision.holdout import Score, saving_per_thousand
-from promptopt.decision.holdout_plan import FEWEST_ROWS, MOST_SAMPLES, PairCalls
-from promptopt.decision.regression import ALPHA, CUT_ALPHA, RegressionTest, without_outage
+from promptopt.decision.analysis import Analysis
+from promptopt.decision.evidence import Evidence, first_cause, require_enough
+from promptopt.decision.holdout import Score, with_controls
+from promptopt.decision.holdout_plan import FEWEST_ROWS, PairCalls
+from promptopt.decision.length import length_shift
+from promptopt.decision.regression import main_test, undetectable_loss
+from promptopt.decision.rule import decide
+from promptopt.decision.settings import PLAN
 from promptopt.errors import BudgetSpent, InputError, PromptoptError
 from promptopt.evaluator import Evaluator
-from promptopt.records import Candidate, Comparison, Draw
+from promptopt.records import Candidate, Comparison, Control, Draw
 from promptopt.scorers.chain import calls_per_pair
+from promptopt.scorers.confusions import with_confusions
 from promptopt.spec.task import Task
-from promptopt.stats.length import Slope
 
 ENOUGH_PAIRS = 400
 """A random target is asked again on each row until there are this many."""
@@ -36,56 +37,55 @@ async def run_comparison(evaluator: Evaluator, candidate: Candidate, baseline: C
 
 async def compare_by(score: Score, task: Task) -> CompareResult:
     """The comparison itself, for any source of scored pairs."""
-    space = task.space
-    calls = PairCalls.of(space, calls_per_pair(space))
-    samples = (
-        min(math.ceil(ENOUGH_PAIRS / len(task.independent)), MOST_SAMPLES) if space.target.is_random else 1
-    )
-    draws = [Draw(row.id, sample) for sample in range(samples) for row in task.independent]
-    # The calls for the equal-length check are kept back until the answers prove to be no longer.
-    first = draws[: max(int(space.budget.calls / calls.with_cut), FEWEST_ROWS)]
-    pairs = await score(first, False)
-    if len(pairs) == len(first) and not (calls.cut and length_shift(pairs) > 0):
-        pairs += await score(draws[len(first) : int(space.budget.calls / calls.without_cut)], False)
-    require_enough(pairs)
-    if (rows := len({pair.example for pair in pairs if pair.score is not None})) < FEWEST_ROWS:
-        raise PromptoptError(
-            f"Only {rows} rows got a verdict, too few to show any loss. Raise `budget`, or add rows."
-        )
-    _require_answers(pairs)
-    rng = np.random.default_rng(space.seed)
-    counted = without_outage(pairs)
-    slope = shared_slope(pairs) if space.objective.length_control else Slope()
-    test = RegressionTest(weigh(counted, slope, ALPHA, rng))
-    cut: list[Comparison] = []
-    if calls.cut and test.needs_cut:
-        cut = await score(not_yet_cut(pairs, ()), True)
-        require_enough(cut)
-        test = replace(test, cut=weigh_cut(counted, cut, CUT_ALPHA, rng))
-    return _summary(task, test, pairs)
+    space, budget = task.space, task.space.budget.calls
+    each = PairCalls.of(space, calls_per_pair(space))
+    samples = min(math.ceil(ENOUGH_PAIRS / len(task.independent)), PLAN.most_samples)
+    draws = [
+        Draw(row.id, n) for n in range(samples if space.target.is_random else 1) for row in task.independent
+    ]
+    rows = {row.id: row.values for row in task.independent}
+    size = max(each.pairs(budget), FEWEST_ROWS)
+    evidence = first = Evidence(space, await score(draws[:size], None), rows=rows, question="regression")
+    if len(first.pairs) == size:
+        # Calls that were kept for a control go to more rows, once the answers prove not to need it.
+        needs = bool(length_shift(first.scored)), any(pair.plain for pair in first.pairs)
+        each = replace(each, cut=each.cut * needs[0], as_written=each.as_written * needs[1])
+        evidence = first.plus(await score(draws[size : each.pairs(budget)], None))
+    require_enough(evidence.pairs)
+    _require_answers(evidence.pairs)
+    return _summary(task, await with_controls(score, evidence))
 
 
-def _summary(task: Task, test: RegressionTest, pairs: Sequence[Comparison]) -> CompareResult:
-    evidence = test.evidence
-    tried = len({pair.example for pair in pairs})
+def _summary(task: Task, evidence: Evidence) -> CompareResult:
+    verdict, analysis = decide(evidence), Analysis(evidence)
+    tried, test = len({pair.example for pair in evidence.pairs}), main_test(analysis)
+    missing = len(evidence.pairs) - len(evidence.scored)
     short = f"The budget covered {tried:,} of the {len(task.independent):,} rows."
+    holes = f"No verdict came for {missing:,} of {len(evidence.pairs):,} pairs.{first_cause(evidence.pairs)}"
+    notes = {short: tried < len(task.independent), holes: missing > 0}
     return CompareResult(
-        **evidence.estimate(task.space.objective.cost_weight, ALPHA).model_dump(),
-        decision=test.outcome,
-        reason=test.reason,
-        n=evidence.rows,
+        **analysis.estimate(analysis.fitted).model_dump(),
+        decision=verdict.decision,
+        reason=verdict.reason,
+        metric=with_confusions(task, verdict.metric, evidence.pairs),
+        guards=tuple(verdict.guards),
+        n=analysis.rows,
         pairs=len(evidence.scored),
-        missing=len(pairs) - len(evidence.scored),
-        win_rate_interval=(evidence.controlled.lower(ALPHA), evidence.controlled.upper(ALPHA)),
-        equal_length_win_rate=test.cut.raw.value if test.cut else None,
-        undetectable_loss=test.undetectable_loss,
-        saving_per_thousand=saving_per_thousand(task.space, evidence.scored),
-        notes=(short,) if tried < len(task.independent) else (),
+        missing=missing,
+        win_rate_interval=analysis.controlled_win_rate(analysis.fitted).interval(analysis.alpha),
+        equal_length_win_rate=analysis.win_rate(test.pairs).value if test.control else None,
+        undetectable_loss=undetectable_loss(analysis),
+        saving_per_thousand=analysis.saving_per_thousand,
+        notes=tuple(note for note, applies in notes.items() if applies),
     )
 
 
 def _require_answers(pairs: Sequence[Comparison]) -> None:
-    """Where both answers fail, the pair is a tie however bad the candidate is."""
+    if (rows := len({pair.example for pair in pairs if pair.score is not None})) < FEWEST_ROWS:
+        raise PromptoptError(
+            f"Only {rows} rows got a verdict, too few to show any loss. Raise `budget`, or add rows."
+        )
+    # Where both answers fail, the pair is a tie however bad the candidate is.
     both_failed = [pair for pair in pairs if pair.stage in ("gate", "must") and pair.score == 0.5]
     if both_failed and sum(pair.score is not None for pair in pairs) - len(both_failed) < FEWEST_ROWS:
         raise PromptoptError(
@@ -102,7 +102,7 @@ def require_budget(task: Task) -> None:
             f"{name}: the data has {len(task.independent)} distinct inputs, and with fewer than "
             f"{FEWEST_ROWS} no loss could ever be shown. Add rows."
         )
-    least = math.ceil(FEWEST_ROWS * PairCalls.of(space, calls_per_pair(space)).with_cut)
+    least = replace(PairCalls.of(space, calls_per_pair(space)), as_written=0).calls(FEWEST_ROWS)
     if space.budget.calls < least:
         raise InputError(
             f"{name}: `budget.calls` is {space.budget.calls}, too small to show any loss. "
@@ -111,7 +111,11 @@ def require_budget(task: Task) -> None:
 
 
 async def _score(
-    evaluator: Evaluator, rival: Candidate, baseline: Candidate, draws: Sequence[Draw], equal_length: bool
+    evaluator: Evaluator,
+    candidate: Candidate,
+    baseline: Candidate,
+    draws: Sequence[Draw],
+    control: Control | None,
 ) -> list[Comparison]:
     """A few pairs at a time, so that the end of the budget leaves few of them half judged."""
     waiting = iter(draws)
@@ -120,9 +124,7 @@ async def _score(
     async def work() -> None:
         with contextlib.suppress(BudgetSpent):
             for draw in waiting:
-                scored[draw] = await evaluator.score_one(
-                    rival, baseline, draw, "equal_length" if equal_length else None
-                )
+                scored[draw] = await evaluator.score_one(candidate, baseline, draw, control)
 
     space = evaluator.task.space
     workers = min(space.concurrency, 1 + len(draws) // 4)

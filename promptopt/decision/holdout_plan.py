@@ -1,70 +1,66 @@
 """How many rows and calls the confirmation gets."""
 
 import math
+from bisect import bisect_right
+from collections.abc import Sequence
 from dataclasses import dataclass
-from statistics import NormalDist
+from statistics import NormalDist, pstdev
 from typing import NamedTuple
 
+from promptopt.decision.controls import length_controls
+from promptopt.decision.settings import FURTHER_CONTROLS, PLAN, SETTINGS
 from promptopt.errors import InputError
+from promptopt.records import Comparison
+from promptopt.spec.goal import Goal
 from promptopt.spec.space import Space
-
-ALPHA = 0.05
-"""The chance of confirming a finalist that is no better, over all looks at the holdout."""
-FULL_ALPHA_PAIRS = 200
-"""A smaller holdout is tested at half of alpha. It follows a small search, which lets most through."""
-POWER = 0.8
-GAIN_THAT_MATTERS = 0.1
-VISIBLE_SHARE = 0.6
-"""Of a true difference, through a judge that is right 72% of the time."""
-PAIR_SD = 0.42
-"""Of a pair's score when about three pairs in ten tie."""
-ROW_SHARE_OF_VARIANCE = 0.25
-"""What more samples of the same row are assumed not to average out."""
 
 FEWEST_ROWS = 6
 """Fewer straight wins than this are too likely by chance."""
 FEWEST_SEARCH_ROWS = 2
 FEWEST_SEARCH_PAIRS = 12
-SMALL_HOLDOUT = 16
-AMPLE_SEARCH_ROWS = 75
-MOST_SAMPLES = 4
-MOST_PAIRS = 2000
-CLEAR_CASE_PAIRS, CLEAR_CASE_SHARE = 60, 1 / 3
-"""However far ahead the leader looks, it keeps this much of its holdout, for an interval worth quoting."""
-SAME_LENGTH, LONG_LEADER = 0.03, 0.2
-"""Length terms: about 3% and 25% longer."""
-SPARE = 1.05
-"""Room for second asks and retries."""
-
-
-@dataclass(frozen=True)
-class PairCalls:
-    """The calls that one pair takes on a row that is new to both prompts."""
-
-    whole: int
-    cut: int
-    """To judge it again at equal length, or none where the space has no use for that."""
-
-    @classmethod
-    def of(cls, space: Space, calls_per_pair: int) -> "PairCalls":
-        return cls(2 + calls_per_pair, calls_per_pair if may_cut(space) else 0)
-
-    @property
-    def without_cut(self) -> float:
-        return self.whole * SPARE
-
-    @property
-    def with_cut(self) -> float:
-        return (self.whole + self.cut) * SPARE
 
 
 class Outlook(NamedTuple):
     """What the search expects of its leader on the holdout."""
 
     lead: float
-    """A cautious estimate, with no credit for being shorter or cheaper."""
+    """A cautious estimate of its win rate above 0.5, at equal length and with extra cost taken off."""
     length: float
     """Its mean length term."""
+    noise: float = PLAN.noise
+    """The standard deviation of a pair's score."""
+
+
+def pair_noise(pairs: Sequence[Comparison]) -> float:
+    """As these pairs measured it. A win and a loss are added, so that a few ties do not pass for no noise."""
+    return pstdev([0.0, 1.0, *(pair.score for pair in pairs if pair.score is not None)])
+
+
+@dataclass(frozen=True)
+class PairCalls:
+    """The calls that pairs take on rows that are new to both prompts."""
+
+    whole: int
+    cut: int
+    """To judge a pair again at equal length, or none where the space has no use for that."""
+    as_written: int
+    """The same, with its markup."""
+
+    @classmethod
+    def of(cls, space: Space, calls_per_pair: int) -> "PairCalls":
+        again = bool(length_controls(space, shift=1)), Goal.of(space).format_control
+        return cls(2 + calls_per_pair, *(calls_per_pair * is_needed for is_needed in again))
+
+    def calls(self, pairs: int, controlled: float = 1.0, further: int = 0) -> int:
+        """With a length control on this share of them, and the first samples of so many further ones."""
+        again = controlled * pairs + further * min(pairs, SETTINGS.few_pairs)
+        written = min(pairs, SETTINGS.written_pairs)
+        return math.ceil(PLAN.spare * (pairs * self.whole + again * self.cut) + written * self.as_written)
+
+    def pairs(self, calls: float, controlled: float = 1.0, further: int = 0) -> int:
+        """The most that these calls pay for."""
+        sizes = range(1, int(calls) + 1)
+        return bisect_right(sizes, calls, key=lambda pairs: self.calls(pairs, controlled, further))
 
 
 @dataclass(frozen=True)
@@ -82,79 +78,69 @@ class HoldoutPlan:
 
     def calls_for(self, space: Space, outlook: Outlook) -> int:
         """What this leader's test needs of `calls`. The search may spend the rest."""
-        # A much longer leader's lead hangs on the slope, whose error more pairs must also outweigh.
-        is_forecastable = outlook.lead > 1e-3 and outlook.length < LONG_LEADER
-        needed = _pairs_to_show(outlook.lead, ALPHA / 2) if is_forecastable else self.pairs
+        needed = (margin_for_power(SETTINGS.main_alpha) * outlook.noise / max(outlook.lead, 1e-3)) ** 2
         pairs = min(max(math.ceil(needed), self._fewest_pairs(space)), self.pairs)
-        each = self.each.with_cut if outlook.length > -SAME_LENGTH else self.each.without_cut
-        return min(math.ceil(pairs * each), self.calls)
+        return min(self.each.calls(pairs, *_controls_for(outlook)), self.calls)
 
     def pairs_for(self, space: Space, outlook: Outlook, calls_left: int) -> int:
         """The size of a finalist's test, given the calls that the search left."""
-        # At about the same length the cut is seldom needed, so pairs come first.
-        each = self.each.with_cut if outlook.length > SAME_LENGTH else self.each.without_cut
-        pairs = min(max(int(calls_left / each), self._fewest_pairs(space)), 2 * self.pairs)
+        affordable = self.each.pairs(calls_left, *_controls_for(outlook))
+        # The further controls get only what the plan's own pairs leave.
+        planned = min(self.each.pairs(calls_left), self.pairs) if calls_left >= self.calls else 0
+        pairs = min(max(affordable, planned, self._fewest_pairs(space)), 2 * self.pairs)
         return min(pairs, _pairs_on(space, self.rows, pairs))
 
     def _fewest_pairs(self, space: Space) -> int:
-        if space.holdout is not None or space.objective.goal == "cheaper":
+        """Segments and a margin need rows however far ahead the leader is."""
+        if space.holdout is not None or space.segment or Goal.of(space).kind != "better":
             return self.pairs
-        return min(max(CLEAR_CASE_PAIRS, int(CLEAR_CASE_SHARE * self.pairs)), self.pairs)
+        return min(SETTINGS.few_pairs, self.pairs)
+
+
+def _controls_for(outlook: Outlook) -> tuple[float, int]:
+    """A leader of the baseline's length seldom needs a control, and only a longer one needs several."""
+    controlled = 1.0 if abs(outlook.length) > PLAN.same_length else 0.5
+    return controlled, FURTHER_CONTROLS if outlook.length > PLAN.same_length else 0
 
 
 def plan_holdout(space: Space, rows: int, calls: int, calls_per_pair: int) -> HoldoutPlan:
     """Split `rows` and `calls` between the search and its confirmation."""
-    each = PairCalls.of(space, calls_per_pair)
-    pairs = _pairs_worth_buying(space, calls / each.with_cut)
+    each, goal = PairCalls.of(space, calls_per_pair), Goal.of(space)
+    pairs = _pairs_worth_buying(goal, each.pairs(calls))
     if space.holdout is None:
         most = _most_rows(rows)
-        fewest = min(SMALL_HOLDOUT, most)
+        fewest = min(PLAN.small_holdout, most)
         held = min(max(pairs, fewest), most)
     else:
         fewest = held = _stated_rows(space.holdout, rows)
     pairs = _pairs_on(space, held, pairs)
     search_calls = FEWEST_SEARCH_PAIRS * each.whole
-    # On a tight budget the equal-length check goes short, which can only withhold a confirmation.
+    # On a tight budget the controls go short, which can only withhold a confirmation.
     room = max(held * each.whole, min(calls - search_calls, calls * 2 // 3))
     return HoldoutPlan(
         rows=held,
         pairs=pairs,
-        calls=min(math.ceil(pairs * each.with_cut), room),
-        detectable=_detectable(held, pairs),
+        calls=min(each.calls(pairs, further=FURTHER_CONTROLS), room),
+        detectable=_detectable(held, pairs, PLAN.noise * math.sqrt(goal.scale)),
         least_calls=fewest * each.whole + search_calls,
         each=each,
     )
 
 
-def may_cut(space: Space) -> bool:
-    """Whether a longer prompt is judged a second time, at equal length."""
-    return space.objective.length_control and space.judge is not None and not space.judge.equal_length
-
-
-def alpha_on(pairs: int, alpha: float) -> float:
-    """The level of a holdout with this many pairs."""
-    return alpha if pairs >= FULL_ALPHA_PAIRS else alpha / 2
-
-
 def margin_for_power(alpha: float) -> float:
     """How many standard errors away an effect must be, to be shown four times in five."""
-    return NormalDist().inv_cdf(1 - alpha) + NormalDist().inv_cdf(POWER)
+    return NormalDist().inv_cdf(1 - alpha) + NormalDist().inv_cdf(0.8)
 
 
-def _pairs_to_show(lead: float, alpha: float) -> float:
-    return (margin_for_power(alpha) * PAIR_SD / lead) ** 2
-
-
-def _pairs_worth_buying(space: Space, affordable: float) -> int:
-    """A large share of the budget until the gain that matters would show, and a small one beyond."""
-    cheaper = space.objective.goal == "cheaper"
-    gain, share = (space.objective.margin, 0.5) if cheaper else (GAIN_THAT_MATTERS, 0.4)
-    needed = _pairs_to_show(gain * VISIBLE_SHARE, ALPHA)
-    return int(max(min(needed, share * affordable), min(0.2 * affordable, MOST_PAIRS)))
+def _pairs_worth_buying(goal: Goal, affordable: int) -> int:
+    """A large share of the budget until a gain of ten points or the margin would show, and half beyond."""
+    enough = PLAN.enough_pairs * (1 if goal.kind == "better" else (0.1 / goal.margin) ** 2)
+    large = PLAN.share * affordable
+    return int(max(min(enough, large), min(large / 2, PLAN.most_pairs)))
 
 
 def _pairs_on(space: Space, rows: int, wanted: int) -> int:
-    return min(max(wanted, rows), rows * MOST_SAMPLES) if space.target.is_random else rows
+    return min(max(wanted, rows), rows * PLAN.most_samples) if space.target.is_random else rows
 
 
 def _most_rows(rows: int) -> int:
@@ -163,7 +149,7 @@ def _most_rows(rows: int) -> int:
             f"The data has {rows} distinct inputs, and a search with its confirmation needs at least "
             f"{FEWEST_ROWS + FEWEST_SEARCH_ROWS}. Add rows: a few hundred are best."
         )
-    return max(FEWEST_ROWS, rows // 2, min(rows - AMPLE_SEARCH_ROWS, rows * 3 // 4))
+    return max(FEWEST_ROWS, rows // 2, min(rows - PLAN.ample_search_rows, rows * 3 // 4))
 
 
 def _stated_rows(holdout: float, rows: int) -> int:
@@ -181,8 +167,7 @@ def _stated_rows(holdout: float, rows: int) -> int:
     return held
 
 
-def _detectable(rows: int, pairs: int) -> float:
-    variance = ROW_SHARE_OF_VARIANCE + (1 - ROW_SHARE_OF_VARIANCE) * rows / pairs
-    margin = margin_for_power(alpha_on(pairs, ALPHA))
-    # The second term is the imagined lost row that every bound carries.
-    return min(0.5, margin * PAIR_SD * math.sqrt(variance / rows) + 0.5 / rows)
+def _detectable(rows: int, pairs: int, noise: float) -> float:
+    variance = PLAN.row_share + (1 - PLAN.row_share) * rows / pairs
+    # The second term is the pseudo-observation that every bound carries.
+    return min(0.5, margin_for_power(SETTINGS.main_alpha) * noise * math.sqrt(variance / rows) + 0.5 / rows)

@@ -1,103 +1,165 @@
-"""A decision in plain words."""
+"""A search's decision in plain words."""
 
-from promptopt.decision.doubts import length_shift
-from promptopt.decision.rule import Look
+from collections.abc import Sequence
 
-SETTLE = "A person's blind labels can settle it."
+from promptopt.decision.analysis import Analysis, Test
+from promptopt.decision.confirmation import Finding, doubt, likeliest
+from promptopt.decision.evidence import first_cause
+from promptopt.decision.settings import SETTINGS
+from promptopt.records import Control
+from promptopt.results import Guard, Holdout
+
+TOO_MANY_ROWS = 10
+"""Times the rows tested. A lead that needs more is no reason to collect them."""
+CONTROL_WORDS: dict[Control | None, str] = {
+    "equal_length": "with both answers cut to the same length",
+    "keep_end": "with the longer answer's middle cut out to make the lengths equal",
+    "padded": "with its answers padded to the baseline's length",
+    "content": "when the judge is asked only what needed content each answer holds",
+}
 
 
-def explain(look: Look, saving_per_thousand: float | None) -> str:
-    """What the holdout showed, and why that gives this decision."""
-    match look.finding:
-        case "holds":
-            return _holds(look, saving_per_thousand)
+def what_got_worse(guards: Sequence[Guard]) -> str:
+    return "".join(f"{guard.summary} " for guard in guards if guard.status != "held")
+
+
+def how_long(analysis: Analysis) -> str:
+    return f"Its answers are {analysis.length_ratio:.2f} times as long as the baseline's"
+
+
+def figures(analysis: Analysis, test: Test, name: str) -> str:
+    """What the prompt scored, in the metric's units where there is one."""
+    moved = analysis.metric.movement() if analysis.metric else ""
+    if analysis.deciding_metric:
+        return moved
+    raw, controlled = analysis.win_rate(analysis.evidence.pairs), analysis.controlled_win_rate(test)
+    wins = f"the {name}'s win rate is {raw.value:.0%}"
+    if f"{raw.value:.0%}" != f"{controlled.value:.0%}":
+        wins += f", or {controlled.value:.0%} {CONTROL_WORDS.get(test.control, 'allowing for length')}"
+    return f"{moved} and {wins}" if moved else wins
+
+
+def explain(analysis: Analysis, finding: Finding, guards: Sequence[Guard], holdout: Holdout) -> str:
+    """What got worse, what the holdout showed, and why that gives this decision."""
+    if finding == "worse":
+        return f"{what_got_worse(guards)}That rules the finalist out, however it scores on the whole."
+    if finding == "maybe_worse":
+        return (
+            f"{what_got_worse(guards)}That may be chance, but it cannot be passed over, though the finalist "
+            "leads on the whole. Read those answers, or add rows."
+        )
+    if not analysis.deciding_metric or finding != "behind":
+        guards_first = what_got_worse(guards)
+    else:
+        guards_first = what_got_worse([guard for guard in guards if guard.name != "metric"])
+    scored = f"On {holdout.n:,} held-out rows {figures(analysis, analysis.deciding, 'finalist')}."
+    return f"{guards_first}{scored} {_why(analysis, finding, holdout)}{_remarks(analysis, holdout)}"
+
+
+def _why(analysis: Analysis, finding: Finding, holdout: Holdout) -> str:
+    if finding == "holds":
+        return _claim(analysis, holdout)
+    if finding == "for_a_person":
+        return f"{_doubt(analysis, holdout)} A person's blind labels can settle it."
+    if finding == "only_longer":
+        return (
+            f"It is only longer. {how_long(analysis)}, and no control finds a gain in the extra text. "
+            "If you think that text matters, blind labels can overturn this."
+        )
+    if holdout.format_changed_outcome:
+        return (
+            f"As written its win rate is {holdout.as_written_win_rate:.0%}, but Markdown earns that. "
+            "If formatting is the point, set `objective.format_control: false`."
+        )
+    if finding == "behind":
+        return _shortfall(analysis, holdout) + _saving_hint(analysis, holdout)
+    more, for_better = holdout.rows_to_settle or 0, analysis.evidence.goal.kind == "better"
+    if more > TOO_MANY_ROWS * holdout.n:
+        close = "the baseline" if for_better else "the largest loss that the margin allows"
+        return f"That is too close to {close} to tell them apart.{_saving_hint(analysis, holdout)}"
+    lead = (
+        "That lead could be chance" if for_better else "That does not yet rule out a loss beyond the margin"
+    )
+    if analysis.deciding.holds:
+        lead = "It is no worse, but its saving could be chance"
+    return f"{lead}. About {more:,} more held-out rows would settle it.{_saving_hint(analysis, holdout)}"
+
+
+def _claim(analysis: Analysis, holdout: Holdout) -> str:
+    goal, control = analysis.evidence.goal, analysis.deciding.control
+    also = f" That holds {CONTROL_WORDS[control]}." if control else ""
+    if goal.kind == "better":
+        cost = f", and worth its cost of {_cost(holdout)}" if holdout.cost_ratio > 1.005 else ""
+        return f"It is better than the baseline by more than chance{cost}.{also}"
+    margin, metric = analysis.evidence.space.objective.margin, analysis.deciding_metric
+    allowed = metric.amount(margin * metric.span) if metric else f"{100 * margin:g} points of win rate"
+    no_worse = f"It is no worse, within the margin of {allowed}"
+    if holdout.cost_ratio >= 1:
+        return f"{no_worse}, and costs {_cost(holdout)}.{also}"
+    saving = f"{1 - holdout.cost_ratio:.0%} of the cost"
+    if (dollars := holdout.saving_per_thousand) is not None:
+        saving += f", or ${dollars:,.{2 if dollars >= 0.1 else 4}f} a thousand requests"
+    return f"{no_worse}, and saves {saving}.{also}"
+
+
+def _doubt(analysis: Analysis, holdout: Holdout) -> str:
+    match doubt(analysis):
+        case "drift":
+            return "But the judge has drifted from its reference."
         case "one_reply":
             return (
-                "The finalist gave one fixed reply to every held-out input, and the baseline did not. "
-                "A judge can be fooled by that, so it cannot win."
+                "But it gave the same reply to most inputs, unlike the baseline, and that can fool a judge."
             )
-        case "not_cheaper":
-            return f"The finalist is not cheaper: on the holdout it costs {_cost(look)}."
-        case "only_longer" if look.cut:
-            evidence = look.evidence
+        case "noisy_judge":
             return (
-                f"On {evidence.rows:,} held-out rows the finalist wins {evidence.raw.value:.0%}, but it is "
-                f"only longer. Its answers are {evidence.length_ratio:.2f} times as long as the baseline's. "
-                f"With both cut to equal length it wins {look.cut.raw.value:.0%}, at {_cost(look)}."
+                "That is within the margin, but the judge changed its verdict with the order so often that "
+                "it could have missed a larger loss."
             )
-        case "failed_rows":
-            return (
-                f"{_scores(look)} But it gave no answer in {1 - look.evidence.answered.value:.0%} of pairs, "
-                "and with those counted as losses it is behind."
-            )
-        case "within_noise":
-            lead = "It may be cheaper and no worse" if look.for_savings else "It is ahead"
-            caveat = "" if look.leads_strictly else ", though at best as a result that needs review"
-            return (
-                f"{_scores(look)} {lead}, but within noise. "
-                f"About {look.rows_to_settle:,} more held-out rows would settle it{caveat}."
-            )
-        case "behind":
-            return f"{_scores(look)} {_shortfall(look)}, so keep the baseline."
-    return f"{_scores(look)} {_doubt(look)} {SETTLE}"
+        case "as_written" if analysis.loses_as_written:
+            return f"That is without Markdown. As written, its win rate is {holdout.as_written_win_rate:.0%}."
+        case "as_written":
+            return "That is without Markdown, and the budget ended before it could be judged as written."
+    if analysis.evidence.awaiting(analysis.controls[0]):
+        return f"{how_long(analysis)}, and the budget ended before they were all judged at equal length."
+    return f"{how_long(analysis)}, and the judge may prefer them for that alone."
 
 
-def _holds(look: Look, saving_per_thousand: float | None) -> str:
-    if look.for_savings:
-        saving = f"{1 - look.evidence.cost_ratio.value:.0%} of the cost"
-        if saving_per_thousand is not None:
-            saving += (
-                f", or ${saving_per_thousand:,.{2 if saving_per_thousand >= 0.1 else 4}f} a thousand requests"
-            )
-        claim = f"It saves {saving}, and is no worse within the margin"
-    else:
-        claim = "It is better than the baseline"
-    cut = " It also holds with both answers cut to equal length." if look.cut else ""
-    credit = "shorter" if look.for_savings else "shorter or cheaper"
+def _shortfall(analysis: Analysis, holdout: Holdout) -> str:
+    goal, test = analysis.evidence.goal, likeliest(analysis)
+    if goal.kind == "cheaper" and holdout.cost_ratio >= 1:
+        return f"It is not cheaper: it costs {_cost(holdout)}."
+    if goal.kind != "better":
+        return "That does not show it to be within the margin."
+    if holdout.win_rate > 0.5 and any(pair.missing == "candidate" for pair in test.pairs):
+        return "With the rows that it did not answer counted as losses, that is no gain worth its cost."
+    if analysis.score(test.pairs).value > 0.5 and holdout.win_rate > 0.5 and holdout.cost_ratio > 1:
+        return f"That gain does not pay for its cost, {_cost(holdout)}."
+    return "That is no better than the baseline."
+
+
+def _saving_hint(analysis: Analysis, holdout: Holdout) -> str:
+    if analysis.evidence.goal.kind != "better" or analysis.cost_ratio.upper(analysis.alpha) > 0.95:
+        return ""
     return (
-        f"{_scores(look)} {claim}: with no credit for being {credit}, its lower bound is "
-        f"{look.strict_bound:.1%}, above the {look.strict_floor:.1%} needed.{cut}"
+        f" It does cost {1 - holdout.cost_ratio:.0%} less. To test for a saving with no loss, set "
+        "`objective.goal: cheaper`."
     )
 
 
-def _shortfall(look: Look) -> str:
-    if look.for_savings:
-        return f"That is not above the {look.floor:.0%} that the margin allows"
-    return (
-        "That gain does not pay for its cost" if look.evidence.controlled.value > 0.5 else "That is no better"
-    )
+def _cost(holdout: Holdout) -> str:
+    return f"{holdout.cost_ratio:.2f} times the baseline's"
 
 
-def _doubt(look: Look) -> str:
-    longer = f"Its answers are {look.evidence.length_ratio:.2f} times as long as the baseline's"
-    if look.finding == "mostly_one_reply":
-        return "But it gave the same reply to most inputs, unlike the baseline, and that can fool a judge."
-    if look.finding == "noisy_judge":
-        return (
-            "That is within the margin, but the judge changed its verdict with the order so often that "
-            "it could have missed a larger loss."
+def _remarks(analysis: Analysis, holdout: Holdout) -> str:
+    seen, remarks = holdout.pairs + holdout.missing, ""
+    if seen < holdout.planned and holdout.rows_to_settle:
+        remarks += f" The budget ended after {seen:,} of the {holdout.planned:,} planned pairs."
+    if holdout.missing:
+        cause = first_cause(analysis.evidence.pairs)
+        remarks += f" No verdict came for {holdout.missing:,} of {seen:,} pairs.{cause}"
+    if holdout.use > 1:
+        remarks += (
+            f" These rows have now had {holdout.use} tests, so this one was stricter "
+            f"({holdout.alpha:.2%} in place of {SETTINGS.alpha:.0%}). New rows would reset that."
         )
-    if look.finding == "length_unclear":
-        return f"{longer}. It holds at full length and cut to equal length, but not under length control."
-    if look.finding == "only_full_length":
-        if look.cut is None:
-            return f"{longer}, and the budget ended before they could be judged at equal length."
-        return (
-            f"{longer}, and it holds only at full length: with both cut to equal length it wins "
-            f"{look.cut.raw.value:.0%}, which does not rule out a gain from length alone."
-        )
-    if look.controlled.lower(look.alpha) > look.floor:
-        return f"{longer}, and it holds only with credit for being shorter, which may be a real loss."
-    credit = "shorter and cheaper" if length_shift(look.pairs) < 0 else "cheaper"
-    return f"It holds only with credit for being {credit}. To test for a saving, set objective.goal: cheaper."
-
-
-def _scores(look: Look) -> str:
-    evidence = look.evidence
-    raw, controlled = f"{evidence.raw.value:.0%}", f"{evidence.controlled.value:.0%}"
-    rate = raw if raw == controlled else f"{controlled} after length control ({raw} before)"
-    return f"On {evidence.rows:,} held-out rows the finalist wins {rate}, at {_cost(look)}."
-
-
-def _cost(look: Look) -> str:
-    return f"{look.evidence.cost_ratio.value:.2f} times the baseline's cost"
+    return remarks

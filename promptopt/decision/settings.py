@@ -9,6 +9,8 @@ class Settings:
     """The chance of confirming a finalist that is no better, over the main test and every further chance."""
     further_alpha: float = 0.002
     """For each of three early looks and two further length controls. The main test has the rest."""
+    regression_alpha: float = 0.035
+    """For `compare`, which runs on every pull request and has the guards' false alarms too."""
     guard_alpha: float = 0.02
     """At which a guard is shown to be worse. Segments share it."""
     segment_doubt: float = 0.2
@@ -26,12 +28,37 @@ class Settings:
     """The finalist's commonest answer is suspect above the first, if the baseline's is below the second."""
     most_missing: float = 0.5
     few_pairs: int = 40
-    """The smallest look, the smallest holdout of a clear leader, and the sample that is judged as written."""
+    """The smallest look, the smallest holdout of a clear leader, and a further control's first sample."""
+    written_pairs: int = 24
+    """How many of the pairs that were judged without their markup are also judged as written."""
+    hint: float = 0.1
+    """The level at which a finalist is not worth more pairs, or a further control is."""
 
     @property
     def main_alpha(self) -> float:
         return self.alpha - (EARLY_LOOKS + FURTHER_CONTROLS) * self.further_alpha
 
 
+@dataclass(frozen=True)
+class PlanSettings:
+    """These size the holdout. None can make a confirmation false."""
+
+    share: float = 0.45
+    """Of the pairs that the budget would pay for."""
+    enough_pairs: int = 300
+    """To show ten true points through a noisy judge. Beyond them the share is halved."""
+    most_pairs: int = 2000
+    small_holdout: int = 16
+    ample_search_rows: int = 75
+    most_samples: int = 4
+    noise: float = 0.42
+    """Of a pair's score, until the search has measured it."""
+    row_share: float = 0.25
+    """Of the variance: what more samples of one row are assumed not to average out."""
+    same_length: float = 0.03
+    spare: float = 1.05
+    """Room for second asks and retries."""
+
+
 EARLY_LOOKS, FURTHER_CONTROLS = 3, 2
-SETTINGS = Settings()
+SETTINGS, PLAN = Settings(), PlanSettings()

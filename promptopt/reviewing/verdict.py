@@ -3,15 +3,12 @@
 from collections import Counter
 from collections.abc import Iterable
 
+from promptopt.decision.controls import is_much_longer
+from promptopt.decision.evidence import Evidence
+from promptopt.decision.rule import Labels, decide, under_labels
 from promptopt.results import Decision, Result, Review
 from promptopt.reviewing.check import Check, Scores
-
-NOTICEABLY_LONGER = 1.25
-SETTLED: dict[tuple[Decision, str], Decision] = {
-    ("needs_review", "better"): "confirmed",
-    ("needs_review", "not_better"): "keep_baseline",
-    ("confirmed", "not_better"): "keep_baseline",
-}
+from promptopt.store.folder import RunFolder
 
 
 def reviewed(result: Result, check: Check, scores: Scores) -> Result:
@@ -35,19 +32,21 @@ def under_review(result: Result, review: Review) -> Result:
     """The judge's result as a review of its winner leaves it."""
     decision, reason = result.decision, result.reason
     review = review.model_copy(update={"decision_before": decision, "reason_before": reason})
-    if settled := SETTLED.get((decision, review.outcome)):
-        verb = "overturned" if decision == "confirmed" else "settled"
+    if (settled := _settled(result, review.outcome)) != decision:
+        verb = "settled" if decision == "needs_review" else "overturned"
         decision, reason = settled, f"A blind review {verb} the judge's result. {review.summary}"
     return result.model_copy(update={"decision": decision, "reason": reason, "review": review})
 
 
+def _settled(result: Result, labels: Labels) -> Decision:
+    if labels != "undecided" and result.holdout and result.holdout.planned:
+        return decide(Evidence.of_run(RunFolder(result.folder), result), labels).decision
+    # A run of format 1 lacks the controls that today's rule asks for, so its stored decision stands in.
+    return under_labels(result.decision, labels, is_open=result.decision == "needs_review")
+
+
 def _summary(check: Check, scores: Scores, outcome: str, goal: str) -> str:
-    judged = {pair_id: check.shown[pair_id].judged for pair_id in scores}
-    not_longer = [
-        scores[pair_id]
-        for pair_id, pair in judged.items()
-        if len(pair.answer) <= NOTICEABLY_LONGER * len(pair.baseline_answer)
-    ]
+    not_longer = [score for name, score in scores.items() if not is_much_longer(check.shown[name].judged)]
     mostly_longer = 2 * len(not_longer) < len(scores)
     if outcome == "better":
         finding = "The finalist is better." if goal == "better" else "The finalist is within the margin."

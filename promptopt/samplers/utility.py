@@ -3,11 +3,12 @@
 import numpy as np
 from scipy.special import ndtr
 
-from promptopt.decision.holdout_plan import VISIBLE_SHARE
 from promptopt.spec.goal import Goal
 from promptopt.stats.gaussian_process import Floats
 from promptopt.stats.pooled import Prediction
 
+VISIBLE_SHARE = 0.6
+"""Of a true difference, through a noisy judge."""
 HOLDOUT_ERROR = 0.025
 """A usual standard error of the holdout's win rate."""
 ONE_SIDED_95 = 1.645

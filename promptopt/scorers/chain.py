@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
-from promptopt.decision.length import is_much_longer, length_controls
+from promptopt.decision.controls import is_much_longer, length_controls
 from promptopt.errors import CallFailed
 from promptopt.models.request import Purpose
 from promptopt.plugins import members
@@ -58,11 +58,9 @@ class ScorerChain:
         example: str,
         sample: int = 0,
         control: Control | None = None,
-        equal_length: bool = False,
     ) -> Comparison:
         """A candidate's answer against the baseline's. With no verdict, the stage is "missing"."""
         case = self.case(row, sample=self._asking(sample))
-        control = "equal_length" if equal_length else control
         if control != "as_written":
             case = replace(case, control=control or case.control, plain=self._goal.format_control)
         verdict = await self.rule(case, answer, baseline)

@@ -1,6 +1,6 @@
 """One run from its audit to its decision."""
 
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
 from dataclasses import asdict
 from functools import partial
 from typing import Any
@@ -9,29 +9,19 @@ from promptopt.auditing.api import short_audit
 from promptopt.budget.forecast import usd_a_call
 from promptopt.budget.reserve import HoldoutReserve
 from promptopt.data.split import split
-from promptopt.decision.holdout import Confirmation, confirm
 from promptopt.errors import BudgetSpent, CheckTripped
 from promptopt.evaluator import Evaluator
 from promptopt.proposers.examples import variants_of
-from promptopt.records import Candidate, Comparison, digest
+from promptopt.records import Comparison, digest
 from promptopt.results import Prompt, Result, Spend
 from promptopt.reviewing.verdict import under_review
 from promptopt.searching.finalist import FinalistSearch
-from promptopt.searching.holdout import HoldoutScorer, accuracy
+from promptopt.searching.holdout import HoldoutTest
 from promptopt.searching.identity import begin
 from promptopt.searching.scoring import JournaledEvaluator
 from promptopt.spec.variants import Variants
 from promptopt.store.folder import Phase, RunFolder, StoredPair
-from promptopt.store.holdouts import record_use
 from promptopt.store.journal import Journal
-from promptopt.targets.chat import ChatTarget
-
-NOTHING_FOUND = {
-    "better": "No variant looked better than the baseline for its cost, so none was tested on the holdout.",
-    "cheaper": "No variant looked cheaper and no worse, so none was tested on the holdout.",
-}
-_CUT_SHORT = "holdout-tests-cut-short"
-_CONFIRMED_ON = "holdout-pairs-that-confirmed"
 
 
 class Run:
@@ -111,22 +101,18 @@ class Run:
             ) from None
         finalist, planner = found.candidate(variants), search.planner
         self.stage = "Testing the finalist on the holdout"
-        tested = await self._test(finalist, search.log.pairs, found.holdout_pairs)
+        holdout = HoldoutTest(
+            self._scorer, self._reserve, self._holdout_rows, self._start.fingerprints, self._ending
+        )
+        tested = await holdout.run(finalist, found.holdout_pairs, search.log.pairs, audit)
         self.stage = "Writing the results"
-        self._folder.save_pairs(self._stored_pairs(search.steps, tested))
-        decision, reason = tested.decision, tested.reason
-        if decision == "confirmed" and audit and audit["drift"]["detected"]:
-            decision = "needs_review"
-            reason += " But the judge has drifted from its reference, so a person must check this result."
+        self._folder.save_pairs(
+            self._stored_pairs({"search": self._scorer.stored(search.steps), **tested.pairs})
+        )
         return Result(
+            **tested.fields,
             name=self._task.space.name,
-            decision=decision,
-            reason=reason,
-            goal=self._task.space.objective.goal,
-            winner=None if finalist.id == self._baseline.id else Prompt.of(finalist),
             baseline=Prompt.of(variants.baseline),
-            holdout=tested.holdout,
-            accuracy=accuracy(self._task, tested.pairs),
             spent=self._evaluator.ledger.spent(),
             stopped_by=found.stopped_by,
             overturned=planner.overturned(),
@@ -137,45 +123,7 @@ class Run:
             notes=[*self._task.notes, *self._evaluator.notes, *search.log.notes(), *found.notes],
         )
 
-    async def _test(self, finalist: Candidate, search_pairs: list[Comparison], pairs: int) -> Confirmation:
-        space = self._task.space
-        if finalist.id == self._baseline.id:
-            return Confirmation("keep_baseline", NOTHING_FOUND[space.objective.goal], None, [], [])
-        rows = [row.id for row in self._holdout_rows]
-        # A raised budget must not put a confirmed finalist to a larger, and so a second, test.
-        database, in_this_run = self._evaluator.database, digest(self._evaluator.ledger.account, finalist.id)
-        pairs = database.get(_CONFIRMED_ON, in_this_run) or pairs
-        # The same question, answered from the cache, is not another try.
-        judged_by = [self._start.fingerprints.get(name) for name in ("target", "judge", "gates", "objective")]
-        uncached = None if isinstance(self._evaluator.target, ChatTarget) else self._evaluator.ledger.account
-        test = digest(
-            finalist.id,
-            self._baseline.id,
-            judged_by,
-            rows,
-            pairs,
-            uncached,
-            self._evaluator.scorers.cache_epoch,
-        )
-        # Going on with a test that a budget cut short is another try, or small raises could fish.
-        this_try = digest(self._evaluator.ledger.account, self._ending)
-        while database.get(_CUT_SHORT, test) not in (None, this_try):
-            test = digest(test)
-        use = record_use(database, map(self._task.input_key, self._holdout_rows), test)
-        score = HoldoutScorer(self._scorer, self._reserve, finalist)
-        tested = await confirm(score, rows, search_pairs, space, pairs, use=use)
-        if tested.holdout and score.cut_short:
-            database.put(_CUT_SHORT, test, this_try)
-        if tested.decision == "confirmed":
-            database.put(_CONFIRMED_ON, in_this_run, pairs)
-        return tested
-
-    def _stored_pairs(self, steps: list[str], tested: Confirmation) -> Iterator[StoredPair]:
-        phases: dict[Phase, Any] = {
-            "search": self._scorer.stored(steps),
-            "holdout": tested.pairs,
-            "equal_length": tested.equal_length_pairs,
-        }
+    def _stored_pairs(self, phases: Mapping[Phase, Iterable[Comparison]]) -> Iterator[StoredPair]:
         for phase, pairs in phases.items():
             for pair in pairs:
                 row = self._task.by_id[pair.example].values
@@ -188,5 +136,5 @@ class Run:
         """A person's verdict on this winner outlasts a raised budget."""
         saved = self._folder.result() if self._folder.finished else None
         if saved and saved.review and saved.winner == result.winner:
-            return under_review(result, saved.review)
+            return under_review(result.model_copy(update={"folder": self._folder.path}), saved.review)
         return result

@@ -7,7 +7,7 @@ from typing import Self
 from promptopt.bridge import cancel
 from promptopt.budget.plan import PAIRS_A_STEP
 from promptopt.budget.reserve import HoldoutReserve
-from promptopt.decision.bounds import require_enough
+from promptopt.decision.evidence import require_enough
 from promptopt.errors import BudgetSpent
 from promptopt.records import Comparison, Proposal
 from promptopt.samplers.planner import Planner

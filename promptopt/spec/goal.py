@@ -14,6 +14,8 @@ class Goal:
     margin: float
     length_control: bool
     format_control: bool
+    scale: float = 1.0
+    """The win rate that one point on the user's scale is worth."""
 
     @classmethod
     def of(cls, space: Space) -> Self:
@@ -27,6 +29,7 @@ class Goal:
             margin=scale * stated.margin,
             length_control=stated.length_control and space.judge is not None,
             format_control=stated.format_control and space.judge is not None,
+            scale=scale,
         )
 
     @property

@@ -22,18 +22,19 @@ COLUMNS = ("candidate", "example", "score", "length", "baseline_length")
 
 @dataclass(frozen=True)
 class Slope:
-    """The judge's taste for length: a normal estimate, cut off at zero."""
+    """The judge's taste for length: a normal estimate, which is below zero for a taste for short answers."""
 
     centre: float = 0.0
     error: float = 0.0
 
     @property
     def value(self) -> float:
+        """What a length-controlled win rate uses, so that padding never earns credit."""
         return max(self.centre, 0.0)
 
     def spread(self, count: int) -> Floats:
-        """Equally likely values. Zero is among them, since a judge may have no such taste."""
-        return np.maximum(self.centre - self.error * ndtri((np.arange(count) + 0.5) / count), 0)
+        """Equally likely values."""
+        return self.centre - self.error * ndtri((np.arange(count) + 0.5) / count)
 
 
 def length_term(length: ArrayLike, baseline_length: ArrayLike) -> Floats:

@@ -75,7 +75,7 @@ def test_a_pass_says_what_loss_it_could_have_missed():
 def test_credit_for_being_shorter_cannot_pass_a_prompt():
     result = compare(SHORT_AND_WORSE, replace(WORLD, length_bias=0.35))
     assert result.decision == "needs_review"
-    assert "credit for being shorter" in result.reason
+    assert "taste in length, or be real" in result.reason
     assert result.saving_per_thousand == pytest.approx(0.044, rel=0.1)
 
 

@@ -3,7 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from promptopt import InputError, Space
-from promptopt.decision.holdout_plan import Outlook, plan_holdout
+from promptopt.decision.holdout_plan import Outlook, pair_noise, plan_holdout
+from promptopt.records import Comparison
 from tests.simulation.world import Option, World
 
 
@@ -43,20 +44,33 @@ def test_calls_that_the_search_leaves_buy_more_samples():
     assert fixed.pairs_for(space(), outlook, fixed.calls + 700) == fixed.pairs
 
 
-def test_a_clear_or_a_shorter_leader_leaves_calls_to_the_search():
+def test_a_clear_leader_or_one_of_the_same_length_leaves_calls_to_the_search():
     plan = plan_holdout(space(), 300, 4000, 2)
-    slight, shorter, clear = (
-        plan.calls_for(space(), Outlook(*of)) for of in ((0.03, 0), (0.03, -0.2), (0.3, 0))
+    longer, shorter, same, clear = (
+        plan.calls_for(space(), Outlook(*of)) for of in ((0.03, 0.2), (0.03, -0.2), (0.03, 0), (0.3, 0))
     )
-    assert slight == plan.calls_for(space(), Outlook(0.3, 0.4)) == plan.calls
-    assert shorter == pytest.approx(plan.calls * 2 / 3, abs=1)
-    assert clear == pytest.approx(plan.calls / 3, abs=1)
+    assert plan.calls == longer > shorter > same > 4 * clear
+    assert plan.pairs_for(space(), Outlook(0.3, 0), clear) == 40
 
 
-@pytest.mark.parametrize("changes", [{"holdout": 200}, {"objective": {"goal": "cheaper"}}])
-def test_a_stated_holdout_and_a_test_of_savings_never_shrink(changes):
+def test_a_quiet_judge_needs_fewer_pairs():
+    plan = plan_holdout(space(), 300, 4000, 2)
+    mostly_ties = [Comparison("c", "e", "judge", score) for score in [0.5] * 50 + [1.0] * 10]
+    quiet, noisy = (Outlook(0.08, 0, noise) for noise in (pair_noise(mostly_ties), 0.45))
+    assert plan.calls_for(space(), quiet) < plan.calls_for(space(), noisy) / 2
+
+
+@pytest.mark.parametrize(("calls", "judging", "changes"), [(1500, 2, {}), (500, 0, {"judge": None})])
+def test_a_small_budget_leaves_half_of_the_rows_to_the_search(calls, judging, changes):
+    assert plan_holdout(space(**changes), 300, calls, judging).rows <= 150
+
+
+@pytest.mark.parametrize(
+    "changes", [{"holdout": 200}, {"objective": {"goal": "cheaper"}}, {"segment": "team"}]
+)
+def test_a_stated_holdout_segments_and_a_test_of_savings_never_shrink(changes):
     plan = plan_holdout(space(**changes), 300, 4000, 2)
-    assert plan.calls_for(space(**changes), Outlook(0.4, 0)) == plan.calls
+    assert plan.calls_for(space(**changes), Outlook(0.4, 0.2)) == plan.calls
     assert plan.pairs_for(space(**changes), Outlook(0.4, 0), 10) == plan.pairs
 
 
@@ -67,14 +81,14 @@ def test_what_is_kept_for_a_leader_pays_for_its_test(rows, calls, lead, length, 
     plan, outlook = plan_holdout(space(temperature), rows, calls, 2), Outlook(lead, length)
     kept = plan.calls_for(space(temperature), outlook)
     pairs = plan.pairs_for(space(temperature), outlook, kept)
-    assert min(plan.pairs, 60) <= pairs <= plan.rows * (4 if temperature else 1)
+    assert min(plan.pairs, 40) <= pairs <= plan.rows * (4 if temperature else 1)
     assert 4 * pairs <= kept <= plan.calls
 
 
 def test_a_narrower_margin_gets_more_rows():
     goals = ({"goal": "cheaper", "margin": margin} for margin in (0.1, 0.04))
     wide, narrow = (plan_holdout(space(objective=goal), 5000, 10_000, 2) for goal in goals)
-    assert narrow.rows > 2 * wide.rows
+    assert narrow.rows >= 2 * wide.rows
 
 
 @pytest.mark.parametrize(

@@ -64,7 +64,7 @@ def test_failed_calls_do_not_eat_the_holdout(sure_world, search):
 
 
 def test_failed_calls_leave_enough_to_judge_a_longer_finalist_at_equal_length(sure_world, search):
-    longer = replace(sure_world, slots=[[Option(), Option(2.5, 1.4)]] * 2, row_count=400)
+    longer = replace(sure_world, slots=[[Option(), Option(2.5, 2.2)], [Option(), Option(0.5)]], row_count=400)
     attempts = itertools.count(1)
 
     async def flaky(request):
@@ -85,7 +85,7 @@ def test_a_clear_leader_leaves_part_of_the_holdouts_calls_to_the_search(sure_wor
     free, stated = search(world, **keys), search(world, holdout=planned, **keys)
 
     assert (free.decision, stated.decision) == ("confirmed", "confirmed")
-    assert 60 <= free.holdout.n < stated.holdout.n == planned
+    assert 40 <= free.holdout.n < stated.holdout.n == planned
     assert sum(trial.pairs for trial in free.trials) > sum(trial.pairs for trial in stated.trials) + 100
 
 

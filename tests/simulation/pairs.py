@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from promptopt.records import Choices, Comparison, Draw
+from promptopt.records import Choices, Comparison, Control, Draw
 from tests.simulation.world import World
 
 
 def judged_pairs(
-    world: World, choices: Choices, draws: Sequence[Draw], equal_length: bool = False
+    world: World, choices: Choices, draws: Sequence[Draw], control: Control | None = None
 ) -> list[Comparison]:
     """Each draw's `example` is a row's number."""
     pairs = []
@@ -15,10 +15,13 @@ def judged_pairs(
         ours = world.answer(choices, int(draw.example), draw.sample)
         theirs = world.answer(world.baseline, int(draw.example), draw.sample)
         costs = [world.input_tokens + answer.length for answer in (ours, theirs)]
-        if equal_length:
-            length = min(ours.length, theirs.length)
+        if control:
+            length = theirs.length if control == "padded" else min(ours.length, theirs.length)
             ours, theirs = ours._replace(length=length), theirs._replace(length=length)
         votes = float(world.prefers_first(ours, theirs)), float(not world.prefers_first(theirs, ours))
+        if control == "content":
+            # As through the client: this judge says yes to every question about one answer.
+            votes = 0.5, 0.5
         pairs.append(
             Comparison(
                 candidate=str(choices),

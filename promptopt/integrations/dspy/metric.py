@@ -4,11 +4,9 @@ import asyncio
 import logging
 from collections.abc import Mapping, Sequence
 from contextlib import AsyncExitStack
-from dataclasses import replace
 from typing import Any, Self
 
 from promptopt.bridge import wait_for
-from promptopt.decision.doubts import MUCH_LONGER
 from promptopt.errors import CallFailed, PromptoptError
 from promptopt.evaluator import Evaluator, open_evaluator
 from promptopt.integrations.dspy.program import Program, text_of
@@ -92,24 +90,7 @@ class JudgeMetric:
             baseline = await evaluator.answer(Variants(evaluator.task.space).baseline, example)
         except CallFailed as failure:
             return self._counted(Comparison("", "", "missing", None, reason=str(failure)))
-
-        async def judged(*, equal_length: bool) -> Comparison:
-            return await evaluator.scorers.compare(
-                example.values, Answer(text), baseline, candidate="", example="", equal_length=equal_length
-            )
-
-        pair = await judged(equal_length=False)
-        # One pair cannot show the judge's taste for length. So a longer answer's win must hold when cut.
-        is_longer = (
-            pair.length > MUCH_LONGER * pair.baseline_length and evaluator.task.space.objective.length_control
-        )
-        if pair.stage == "judge" and pair.score == 1 and is_longer:
-            cut = await judged(equal_length=True)
-            if cut.score is None:
-                pair = cut
-            elif cut.score < 1:
-                pair = replace(pair, score=TIE, reason="It won only by being longer. Put what matters first.")
-        return self._counted(pair)
+        return self._counted(await evaluator.scorers.compare_alone(example.values, Answer(text), baseline))
 
     async def _opened(self, gold: Any) -> Evaluator:
         async with self._opening:

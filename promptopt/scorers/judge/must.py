@@ -28,6 +28,8 @@ class MustScorer:
         self._judge = judge
 
     async def compare(self, case: Case, answer: Answer, rival: Answer) -> Verdict | None:
+        if case.control == "content":
+            return None
         sides = as_seen(case, answer, rival)
         return Verdict.by_faults(
             self.name, *await together(unmet_in_words(self._judge, case, side) for side in sides)
