@@ -13,39 +13,42 @@ from promptopt.results import Prompt, Result
 MESSAGES = "promptopt_messages"
 """The key of the one demo that holds a whole prompt. DSPy's own adapters pass over such a demo."""
 
-_HEADING = re.compile(r"# DSPy predictor (?P<name>.+): [\w, ]+ -> [\w, ]+ \((?P<fingerprint>\w+)\)(?:\n|\Z)")
+_MARK = "dspy-"
+_FORMAT_1_HEADING = re.compile(r"# DSPy predictor (.+): [\w, ]+ -> [\w, ]+ \((\w+)\)(?:\n|\Z)")
 
 State = dict[str, Any]
 
 
-def predictor_message(name: str, fields: str, state: State) -> Message:
-    """A predictor as one message of a search space, under a heading that the writer leaves alone."""
-    heading = f"# DSPy predictor {name}: {fields} ({_fingerprint(state)})"
-    return {"role": "system", "content": f"{heading}\n{state['signature']['instructions']}"}
+def predictor_prompt(state: State) -> list[Message]:
+    """A predictor as a named prompt. The message's `name` records its fields and demos."""
+    instructions = state["signature"]["instructions"]
+    return [{"role": "system", "name": _MARK + _fingerprint(state), "content": instructions}]
 
 
-def predictor_instructions(messages: Sequence[Message]) -> dict[str, str]:
-    """Each predictor's instructions. Empty unless the messages stand for a DSPy program."""
-    texts = {found["name"]: found.string[found.end() :].rstrip() for found in _headings(messages)}
+def instructions_in(messages: Sequence[Message]) -> str:
     # DSPy tidies instructions at every save and load. After two rounds that changes nothing more.
-    return {name: inspect.cleandoc(inspect.cleandoc(text)) for name, text in texts.items()}
+    return inspect.cleandoc(inspect.cleandoc("".join(message["content"] for message in messages).rstrip()))
 
 
 def is_program(result: Result) -> bool:
     """Whether `Optimizer` made this run."""
-    return bool(predictor_instructions(result.baseline.messages))
+    return bool(_predictor_prompts(result.baseline))
 
 
 def dspy_state(result: Result, existing: State | None) -> State:
     """The state to save: `existing`, the content of the file so far, with only the prompt changed."""
     winner = result.winner or result.baseline
-    if predictor_instructions(result.baseline.messages):
+    if is_program(result):
         return _program_state(winner, existing)
     return _prompt_state(winner, result.baseline, existing)
 
 
-def _headings(messages: Sequence[Message]) -> list[re.Match[str]]:
-    return [found for message in messages if (found := _HEADING.match(message["content"]))]
+def _predictor_prompts(prompt: Prompt) -> dict[str, Message]:
+    named = {name: turn for name, turns in prompt.prompts.items() for turn in turns}
+    for turn in prompt.messages:
+        if heading := _FORMAT_1_HEADING.match(turn["content"]):
+            named[heading[1]] = {"name": _MARK + heading[2], "content": turn["content"][heading.end() :]}
+    return {name: turn for name, turn in named.items() if turn.get("name", "").startswith(_MARK)}
 
 
 def _fingerprint(state: State) -> str:
@@ -74,21 +77,20 @@ def _program_state(winner: Prompt, existing: State | None) -> State:
             "Write that file with program.save(FILE) first."
         )
     state = copy.deepcopy(existing)
-    predictors, instructions = _predictors(state), predictor_instructions(winner.messages)
-    for found in _headings(winner.messages):
-        name = found["name"]
-        if name not in predictors or _fingerprint(predictors[name]) != found["fingerprint"]:
+    predictors = _predictors(state)
+    for name, message in _predictor_prompts(winner).items():
+        if name not in predictors or _MARK + _fingerprint(predictors[name]) != message["name"]:
             raise InputError(
                 f"The file has no predictor {name!r} with the fields and demos that were evaluated. "
                 "Save the program that was given to compile, and export into that file."
             )
-        predictors[name]["signature"]["instructions"] = instructions[name]
+        predictors[name]["signature"]["instructions"] = instructions_in([message])
     return state
 
 
 def _prompt_state(winner: Prompt, baseline: Prompt, existing: State | None) -> State:
     system, turns = _system_and_turns(winner.messages)
-    if winner.settings or turns != _system_and_turns(baseline.messages)[1]:
+    if winner.settings or winner.tools or winner.prompts or turns != _system_and_turns(baseline.messages)[1]:
         raise InputError(
             "The search changed more than the system text, and DSPy's adapters would leave the rest out. "
             "Export the messages to a YAML or JSON file instead."

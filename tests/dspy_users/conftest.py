@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from promptopt.models.dspy_engine import dspy
+from promptopt.integrations.dspy.library import dspy
 from tests.simulation.world import SHOWN_ANSWERS
 
 KEY = "sk-given-to-the-lm-0123456789abcdef"
@@ -20,7 +20,8 @@ class Pipeline(dspy.Module):
     def forward(self, question):
         return self.respond(question=question, notes=self.research(question=question).notes)
 """
-NEEDS = {"research": "Find the date.", "respond": "Cite the source."}
+NEEDS = {"research": "Find the date.", "respond.predict": "Cite the source."}
+PROMPT = re.compile(r'<prompt name="(.+?)">\n(.*?)\n</prompt>', re.DOTALL)
 
 
 def reply(messages):
@@ -29,14 +30,18 @@ def reply(messages):
         first, second = (text.count("+") for text in shown.groups())
         vote = "A" if first > second else "B" if first < second else "C"
         return f"A good answer has a date and a source. [[{vote}]]"
-    if "Task:" in asked:
-        place = re.search(r"begins: # DSPy predictor (\w+)", asked)
-        return NEEDS[place[1]] if place else "Do the job well for {{kindly}}."
+    if texts := PROMPT.findall(asked):
+        revised = ((name, text if NEEDS[name] in text else f"{text} {NEEDS[name]}") for name, text in texts)
+        return "\n".join(f'<prompt name="{name}">{text}</prompt>' for name, text in revised)
+    if "[[YES]]" in system:
+        return (
+            "[[YES]]" if "date+" in asked and "source+" in asked else "It needs a date and a source. [[NO]]"
+        )
     luck = random.Random(system + asked).choice("+-")
     if "<answer>" not in asked:
         return f"<notes>\ndate{'+' if NEEDS['research'] in system else '-'} luck{luck}\n</notes>"
     notes = re.search(r"<notes>\n(.*)\n", asked)[1]
-    source = "+" if NEEDS["respond"] in system else "-"
+    source = "+" if NEEDS["respond.predict"] in system else "-"
     return f"<plan>\nThink.\n</plan>\n<answer>\n{notes} source{source}\n</answer>"
 
 

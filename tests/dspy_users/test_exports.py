@@ -6,7 +6,7 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 import promptopt
-from promptopt.models.dspy_engine import dspy
+from promptopt.integrations.dspy.library import dspy
 from promptopt.prompt_files.dspy_state import dspy_state
 from promptopt.results import Prompt, Result, Spend
 from promptopt.sources.registry import load_prompt, register_prompt
@@ -97,6 +97,19 @@ def test_dspy_loads_the_state_and_sends_the_very_messages(lm, endpoint, into_sav
     with dspy.context(adapter=promptopt.VerbatimAdapter()):
         assert predictor(**ROW).answer == "It is safe."
     assert endpoint.requests[-1]["messages"] == promptopt.render(chat(SYSTEM), ROW)
+
+
+def test_a_programs_run_in_format_1_exports():
+    def stored(instructions):
+        heading = "# DSPy predictor self: question -> answer (efa87cf3)"
+        return Prompt(id=instructions, slots={}, messages=chat(f"{heading}\n{instructions}"))
+
+    fields = [{"prefix": "Question:", "description": "${question}"}]
+    state = {"demos": [], "signature": {"instructions": "Be brief.", "fields": fields}}
+    result = result_with([]).model_copy(
+        update={"baseline": stored("Be brief."), "winner": stored("Be kind.")}
+    )
+    assert dspy_state(result, state) == state | {"signature": {"instructions": "Be kind.", "fields": fields}}
 
 
 def test_state_that_would_lose_a_change_is_refused(program):

@@ -5,7 +5,7 @@ import pytest
 from aiohttp import web
 
 import promptopt
-from promptopt.models.dspy_engine import dspy
+from promptopt.integrations.dspy.library import dspy
 from tests.simulation.world import SHOWN_ANSWERS
 
 BETTER = "Find the date. Cite the source."

@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -6,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import promptopt
-from promptopt.models.dspy_engine import dspy
+from promptopt.integrations.dspy.library import dspy
 from promptopt.models.request import Reply
 
 LOAD_AND_RUN = """
@@ -30,12 +31,12 @@ def optimize(lm, judge, examples, endpoint):
     """Compiles through an injected transport, which is quicker than the endpoint."""
     sent = []
 
-    def run(program, handler=endpoint.handler, **keys):
+    def run(program, handler=endpoint.handler, examples=examples, **keys):
         async def transport(request):
             sent.append(request)
             return Reply(handler(request.messages), 10, 10)
 
-        keys = {"judge": judge, "budget": {"calls": 450}, "writer": {"options": 1}, **keys}
+        keys = {"judge": judge, "budget": {"calls": 450}, **keys}
         return promptopt.Optimizer(transport=transport, track=False, **keys).compile(
             program, trainset=examples
         )
@@ -48,7 +49,7 @@ def test_two_predictors_are_compiled_saved_and_loaded_by_plain_dspy(
     lm, judge, program, examples, endpoint, source, cli
 ):
     before = instructions(program)
-    optimizer = promptopt.Optimizer(judge=judge, budget={"calls": 750}, writer={"options": 1}, track=False)
+    optimizer = promptopt.Optimizer(judge=judge, budget={"calls": 750}, track=False)
     compiled = optimizer.compile(program, trainset=examples[:50], valset=examples[50:])
 
     result = compiled.promptopt_result
@@ -136,9 +137,84 @@ def test_export_refuses_the_state_of_another_program(optimize, program, cli):
     assert json.loads(Path("other.json").read_text()) == before
 
 
+def complete(answer):
+    return ("date+" in answer) / 2 + ("source+" in answer) / 2
+
+
+def in_dspys_form(example, prediction, trace=None):
+    assert example.question.startswith("What") and prediction.reasoning == "Think."
+    return complete(prediction.answer) if trace is None else False
+
+
+def in_gepas_form(gold, pred, trace, pred_name, pred_trace):
+    return dspy.Prediction(score=complete(pred.answer), feedback="Dates and sources matter.")
+
+
+def by_predictor(gold, pred, trace=None, pred_name=None, pred_trace=None):
+    if pred_name is None:
+        return complete(pred.answer)
+    ((_, _, outputs),) = pred_trace
+    return {"score": complete(pred.answer), "feedback": f"Of {len(trace)} steps it gave {[*outputs][-1]}."}
+
+
+@pytest.mark.parametrize(
+    ("metric", "with_judge", "feedback"),
+    [
+        (in_dspys_form, False, "labels are year: 19"),
+        (in_dspys_form, True, "labels are year: 19"),
+        (in_gepas_form, False, "Dates and sources matter."),
+        (by_predictor, False, "research: Of 2 steps it gave notes."),
+    ],
+)
+def test_a_metric_steers_and_its_feedback_reaches_the_writer(
+    optimize, program, examples, judge, metric, with_judge, feedback
+):
+    labelled = [example.copy(year=1900 + n).with_inputs("question") for n, example in enumerate(examples)]
+    compiled = optimize(
+        program, examples=labelled, metric=metric, judge=judge if with_judge else None, budget={"calls": 900}
+    )
+    result = compiled.promptopt_result
+    assert result.decision == "confirmed"
+    assert instructions(compiled) == [
+        "Take notes. Be quick. Find the date.",
+        "Answer {{kindly}}. Cite the source.",
+    ]
+    assert (result.audit is not None) == with_judge
+    first = next(request for request in optimize.sent if request.purpose == "writer").messages[-1]["content"]
+    assert feedback in first and "<input>What happened at" in first
+    assert re.findall(r'<prompt name="(.*)">', first) == ["research", "respond.predict"]
+
+
+def test_a_spaces_metric_reads_the_examples_fields(optimize, program, examples):
+    labelled = [example.copy(wanted=r"date\+").with_inputs("question") for example in examples]
+    compiled = optimize(
+        program, examples=labelled, judge=None, metric={"kind": "pattern", "expected": "{{wanted}}"}
+    )
+    assert instructions(compiled) == ["Take notes. Be quick. Find the date.", "Answer {{kindly}}."]
+
+
+def test_a_metric_reads_fields_that_the_judge_is_not_shown(optimize, program):
+    def forward(self, question):
+        return dspy.Prediction(answer="Same.", notes=self.research(question=question).notes)
+
+    type(program).forward = forward
+    compiled = optimize(
+        program, judge=None, outputs=["answer"], metric=lambda gold, pred: "date+" in pred.notes
+    )
+    assert "Find the date." in instructions(compiled)[0]
+
+
+def test_an_adapter_that_can_read_no_reply_stops_the_search_at_once(optimize, program):
+    with pytest.raises(promptopt.PromptoptError, match=r"could read none.*fields notes.*'Sure thing!'"):
+        optimize(program, lambda messages: "Sure thing!", budget={"calls": 4000})
+    assert len(optimize.sent) < 200
+
+
 def test_mistakes_are_named(lm, judge, program, examples):
     with pytest.raises(promptopt.InputError, match="with_inputs"):
         promptopt.Optimizer(judge=judge).compile(program, trainset=[dspy.Example(question="Why?")])
+    with pytest.raises(promptopt.InputError, match="nothing would score"):
+        promptopt.Optimizer().compile(program, trainset=examples)
     with pytest.raises(promptopt.InputError, match="budget"):
         promptopt.Optimizer(judge=judge, budjet={}).compile(program, trainset=examples)
     with dspy.context(lm=None), pytest.raises(promptopt.InputError, match="no model"):

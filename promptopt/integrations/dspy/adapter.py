@@ -4,7 +4,7 @@ import inspect
 from typing import Any
 
 from promptopt.errors import InputError
-from promptopt.models.dspy_engine import dspy, prompt_of
+from promptopt.integrations.dspy.library import dspy
 from promptopt.prompt_files.dspy_state import MESSAGES
 from promptopt.spec.template import render, variables
 
@@ -21,7 +21,11 @@ class VerbatimAdapter(dspy.Adapter):
             raise InputError("The instructions have changed since the export. Use one of DSPy's adapters.")
         if absent := [name for name in variables(*(m["content"] for m in messages)) if name not in inputs]:
             raise InputError(f"The prompt uses {absent[0]!r}. Make it an input field of the predictor.")
-        return prompt_of(render(messages, {name: str(value) for name, value in inputs.items()}))
+        turns = render(messages, {name: str(value) for name, value in inputs.items()})
+        return dspy.adapters.Prompt(
+            system=turns.pop(0)["content"] if turns[0]["role"] == "system" else None,
+            messages=[getattr(dspy.lm15.Message, turn["role"])(turn["content"]) for turn in turns],
+        )
 
     def parse(self, signature: Any, completion: str) -> dict[str, Any]:
         return dict.fromkeys(signature.output_fields, completion)

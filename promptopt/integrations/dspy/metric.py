@@ -9,10 +9,9 @@ from typing import Any, Self
 from promptopt.bridge import wait_for
 from promptopt.errors import CallFailed, PromptoptError
 from promptopt.evaluator import Evaluator, open_evaluator
+from promptopt.integrations.dspy.library import dspy
 from promptopt.integrations.dspy.program import Program, text_of
 from promptopt.integrations.dspy.routing import Stopped
-from promptopt.loading import load_task
-from promptopt.models.dspy_engine import dspy
 from promptopt.models.request import Transport
 from promptopt.records import Answer, Comparison, Example
 from promptopt.results import Spend
@@ -49,7 +48,9 @@ class JudgeMetric:
         self.pairs = 0
         self.missing = 0
         self._outputs = outputs
-        self._program = Program(baseline, {**keys, "judge": judge}, outputs, lms or {})
+        self._program = Program(
+            baseline, {**keys, "judge": judge}, outputs, lms or {}, has_transport=transport is not None
+        )
         self._transport = transport
         self._opening = asyncio.Lock()
         self._stack = AsyncExitStack()
@@ -95,8 +96,7 @@ class JudgeMetric:
     async def _opened(self, gold: Any) -> Evaluator:
         async with self._opening:
             if self._evaluator is None:
-                task = self._program.task([gold])
-                opening = open_evaluator(load_task(task, target=self._program), transport=self._transport)
+                opening = open_evaluator(self._program.task([gold]), transport=self._transport)
                 self._evaluator = await self._stack.enter_async_context(opening)
             return self._evaluator
 

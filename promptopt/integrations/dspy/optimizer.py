@@ -5,8 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from promptopt.errors import InputError
+from promptopt.integrations.dspy.library import dspy
 from promptopt.integrations.dspy.program import Program
-from promptopt.models.dspy_engine import dspy
+from promptopt.loading import MetricLike
 from promptopt.models.request import Transport
 from promptopt.searching.api import search
 from promptopt.searching.progress import Progress
@@ -14,8 +15,9 @@ from promptopt.spec.space import Judge
 
 
 class Optimizer(dspy.teleprompt.Teleprompter):
-    """Tunes the instructions of every predictor together, by a judge of the program's final answer.
+    """Tunes the instructions of every predictor together, by a metric or a judge of the final answer.
 
+    `metric` is a function in DSPy's form or GEPA's, or a space's `metric`.
     `judge` and `keys` (`budget`, `writer`, `objective`, `seed` and so on) are a search space's keys.
     `outputs` names the fields that the judge reads. `lms` states what DSPy does not know of the program's
     models, by name: `{"openai/mine": {"family": "qwen", "price": {"input": 0.2, "output": 0.6}}}`.
@@ -24,7 +26,8 @@ class Optimizer(dspy.teleprompt.Teleprompter):
     def __init__(
         self,
         *,
-        judge: Judge | Mapping[str, Any],
+        metric: MetricLike | None = None,
+        judge: Judge | Mapping[str, Any] | None = None,
         outputs: Sequence[str] | None = None,
         lms: Mapping[str, Mapping[str, Any]] | None = None,
         out: str | Path | None = None,
@@ -33,7 +36,8 @@ class Optimizer(dspy.teleprompt.Teleprompter):
         transport: Transport | None = None,
         **keys: Any,
     ) -> None:
-        self._keys = {"writer": {}, **keys, "judge": judge}
+        self._keys = {"writer": {}, **keys, "judge": judge, "metric": None if callable(metric) else metric}
+        self._metric = metric if callable(metric) else None
         self._outputs = outputs
         self._lms = lms or {}
         self._running: dict[str, Any] = {
@@ -58,10 +62,13 @@ class Optimizer(dspy.teleprompt.Teleprompter):
         if teacher is not None:
             raise InputError("`teacher` has no use here. Name the model that writes in `writer.model`.")
         examples = [*trainset, *(valset or ())]
-        program = Program(student, self._keys, self._outputs, self._lms)
+        has_transport = self._running["transport"] is not None
+        program = Program(
+            student, self._keys, self._outputs, self._lms, self._metric, has_transport=has_transport
+        )
         result = search(program.task(examples), target=program, **self._running)
         chosen = result.winner if result.decision == "confirmed" and result.winner else result.baseline
-        compiled = program.copy(chosen.messages)
+        compiled = program.copy(chosen.prompts)
         compiled.promptopt_result = result
         compiled._compiled = True
         return compiled

@@ -5,12 +5,14 @@ import contextvars
 from collections import Counter
 from collections.abc import Mapping
 from concurrent.futures import Future
+from dataclasses import replace
 from typing import Any
 
 from promptopt.errors import InputError, PromptoptError
+from promptopt.integrations.dspy.library import dspy
+from promptopt.integrations.dspy.requests import is_plain_chat, request_from, response_of, sent_by
 from promptopt.models.client import Client
-from promptopt.models.dspy_engine import chat_form, dspy, response_of
-from promptopt.models.request import Reply, Request
+from promptopt.models.request import Reply
 from promptopt.records import digest
 from promptopt.spec.space import TargetModel
 from promptopt.spec.variants import CONNECTION
@@ -29,9 +31,13 @@ def target_fields(lm: Any, stated: Mapping[str, Any]) -> dict[str, Any]:
     if not isinstance(lm, dspy.BaseLM):
         raise InputError("The program has no model. Call dspy.configure(lm=dspy.LM(...)) or set_lm first.")
     given = {name: value for name, value in lm.kwargs.items() if value is not None}
+    address = given.get("api_base") or given.get("base_url")
+    # litellm adds the /v1 that DSPy wants written out.
+    if address and lm.model.startswith("anthropic/") and lm.engine != "litellm":
+        address = address.rstrip("/").removesuffix("/v1")
     return {
         "model": lm.model,
-        "api_base": given.get("api_base") or given.get("base_url"),
+        "api_base": address,
         "temperature": given.get("temperature"),
         "max_tokens": given.get("max_tokens") or given.get("max_completion_tokens"),
         **stated,
@@ -53,11 +59,11 @@ class Calls:
         self._futures: list[Future[Any]] = []
         self._closed = False
 
-    def start(self, target: TargetModel, request: Any) -> Future[Any]:
+    def start(self, engine: "_Engine", request: Any) -> Future[Any]:
         if self._closed:
             raise Stopped(PromptoptError("The search has stopped."))
         # In the search's context, so that the call is counted towards its trial.
-        work = self._complete(target, request)
+        work = self._complete(engine, request)
         self._futures.append(self._context.copy().run(asyncio.run_coroutine_threadsafe, work, self._loop))
         return self._futures[-1]
 
@@ -66,31 +72,25 @@ class Calls:
         for future in self._futures:
             future.cancel()
 
-    async def _complete(self, target: TargetModel, request: Any) -> Any:
-        messages, params = chat_form(request)
-        limits = [params.pop(name, None) for name in ("max_tokens", "max_completion_tokens")]
-        model = target.model_copy(
-            update={
-                "temperature": params.pop("temperature", None),
-                "max_tokens": limits[0] or limits[1] or target.max_tokens,
-                "params": {**params, **target.params},
-            }
-        )
+    async def _complete(self, engine: "_Engine", asked: Any) -> Any:
+        request = request_from(asked, engine.target)
         # A program that asks the same twice, as a vote does, wants two samples.
-        key = digest(messages)
+        key = digest(request.messages)
         repeat, self._asked[key] = self._asked[key], self._asked[key] + 1
-        sample = (repeat << 32) + self._sample if model.is_random else 0
-        reply = await self._client.complete(Request(model, messages, "target", sample))
+        sample = (repeat << 32) + self._sample if request.model.is_random else 0
+        send = sent_by(engine.own, asked) if engine.own and not is_plain_chat(asked) else None
+        reply = await self._client.complete(replace(request, sample=sample), send=send)
         self.replies.append(reply)
-        self.cost += self._client.cost(model, reply)
-        return response_of(reply, request.model)
+        self.cost += self._client.cost(request.model, reply)
+        return response_of(reply, asked.model)
 
 
 class _Engine:
     """Claims the user's model's abilities, since DSPy words its messages by them."""
 
-    def __init__(self, lm: Any, target: TargetModel) -> None:
+    def __init__(self, lm: Any, target: TargetModel, is_hosted: bool) -> None:
         self.target = target
+        self.own = lm.copy(cache=False, num_retries=0) if is_hosted else None
         self.supports_function_calling = lm.supports_function_calling
         self.supports_reasoning = lm.supports_reasoning
         self.supports_response_schema = lm.supports_response_schema
@@ -98,7 +98,7 @@ class _Engine:
 
     def complete(self, request: Any) -> Any:
         try:
-            return dspy.settings.promptopt_calls.start(self.target, request).result()
+            return dspy.settings.promptopt_calls.start(self, request).result()
         except PromptoptError as error:
             raise Stopped(error) from None
 
@@ -111,15 +111,22 @@ class _AsyncEngine:
         return await asyncio.to_thread(self._engine.complete, request)
 
 
-def routed(lm: Any, target: TargetModel) -> Any:
+def routed(lm: Any, target: TargetModel, *, has_transport: bool) -> Any:
     """A stand-in for `lm` with DSPy's own cache and retries off."""
-    engine = _Engine(lm, target)
+    engine = _Engine(
+        lm, target, is_hosted=isinstance(lm.engine, str) and not (has_transport or target.is_local)
+    )
     options = {
         name: value for name, value in lm.kwargs.items() if name not in dspy.clients.requests.CLIENT_KEYS
     }
-    return dspy.BaseLM(
+    stand_in = dspy.BaseLM(
         lm.model, engine=engine, async_engine=_AsyncEngine(engine), cache=False, num_retries=0, **options
     )
+    # DSPy's hook for a proxy: only the model itself knows how its provider spells each option.
+    stand_in._build_adapter_request = lambda prompt, options: dspy.clients.requests.build_request(
+        lm, prompt, options
+    )
+    return stand_in
 
 
 class OnlyRouted(dspy.utils.BaseCallback):
