@@ -43,11 +43,7 @@ class ProposedEdit:
 
 
 def most_rewrites(settings: Writer) -> int | None:
-    return (
-        None
-        if "reflections" not in settings.model_fields_set
-        else settings.options * (settings.reflections + 1)
-    )
+    return None if settings.reflections is None else settings.options * (settings.reflections + 1)
 
 
 def writer_calls(space: Space) -> int:

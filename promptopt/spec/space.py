@@ -224,14 +224,14 @@ class WorkedExamples(Section):
 
 
 class Writer(Section):
-    """Has a model split the prompt into slots and write options for them."""
+    """Has a strong model rewrite the prompt from its failures. Each edit is tested, and kept if it helps."""
 
     model: Model | None = None
-    """By default, the judge's model."""
+    """By default, the judge's model, or else the target's."""
     options: int = Field(3, ge=1, le=12)
-    """Rewrites of each slot."""
-    reflections: int = Field(3, ge=0, le=20)
-    """Later rounds, which read lost pairs and write options that mend them."""
+    """Rewrites in each round."""
+    reflections: int | None = Field(None, ge=0, le=20)
+    """The most rounds after the first. By default they go on while they pay."""
     locked: list[Text] = []
     """Clauses that stay word for word."""
 
