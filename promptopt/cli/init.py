@@ -79,10 +79,13 @@ def run(args: argparse.Namespace) -> int:
         **_given(args, ("settings", "settings_key", "metric", "label")),
     )
     space, path = started.task.space, shlex.quote(started.path.as_posix())
+    read = space.settings_source.read if space.settings_source else {}
+    stated = read | space.target.model_dump(include={"temperature", "max_tokens"}, exclude_none=True)
+    settings = [f"{name} {value}" for name, value in stated.items() if name != "model"]
     lines = [
         f"Wrote {path}, with {len(started.task.examples):,} inputs.",
         *(f"  {turn.role:<12}{quoted(turn.content)}" for turn in space.prompt),
-        f"  {'target':<12}{space.target.model}",
+        f"  {'target':<12}{', '.join([space.target.model, *settings])}",
         *([f"  {'metric':<12}{_metric(space.metric)}"] if space.metric else []),
         *([f"  {'judge':<12}{space.judge.model}"] if space.judge else []),
         *([f"  {'budget':<12}${space.budget.usd:g}"] if space.budget.usd else []),

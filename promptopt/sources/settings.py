@@ -28,15 +28,20 @@ GROUPS = (
     *("model", "llm", "parameters", "params", "options", "config", "configuration", "settings"),
     *("modelparameters", "modelkwargs", "modelconfig", "generationconfig"),
 )
+ONLY_IN_GROUPS = ("topk", "verbosity")
+"""Elsewhere in a config, these belong to a retriever or a log."""
 PROVIDERS = {"googleai": "gemini", "vertexai": "vertex_ai"}
 """Dotprompt's names for litellm's providers."""
 
 
 def places_in(file: PromptFile, key: str | None) -> dict[str, KeyPath]:
-    """Where each setting is, under a key or in a group there such as `parameters`."""
+    """Where each setting is: under a key, in a group there such as `parameters`, or above up to the model."""
     start, places = key_path(file.document, key), dict[str, KeyPath]()
-    for name, path in sorted(_places(value_at(file.document, start), start), key=lambda one: len(one[1])):
-        places.setdefault(name, path)
+    for above in (start[:depth] for depth in range(len(start), -1, -1)):
+        for name, path in sorted(_places(value_at(file.document, above), above), key=lambda one: len(one[1])):
+            places.setdefault(name, path)
+        if "model" in places:
+            break
     return places
 
 
@@ -45,7 +50,7 @@ def _places(value: Any, path: KeyPath) -> Iterator[tuple[str, KeyPath]]:
         name = loosely(key)
         if name in GROUPS and isinstance(item, dict):
             yield from _places(item, (*path, key))
-        elif name in NAMES:
+        elif name in NAMES and (name not in ONLY_IN_GROUPS or (path and loosely(str(path[-1])) in GROUPS)):
             yield NAMES[name], (*path, key)
         elif name in ("id", "name") and path and loosely(str(path[-1])) == "model":
             yield "model", (*path, key)
@@ -54,7 +59,8 @@ def _places(value: Any, path: KeyPath) -> Iterator[tuple[str, KeyPath]]:
 def source_near(file: PromptFile, prompt: KeyPath, model: str = "") -> SettingsSource | None:
     """The nearest mapping around a prompt that has settings. `model` shows what its names leave out."""
     keys = [dotted(prompt[:depth]) or None for depth in reversed(range(len(prompt)))]
-    for key in (key for key in keys if places_in(file, key)):
+    starts = ((key, key_path(file.document, key)) for key in keys)
+    for key in (key for key, start in starts if any(_places(value_at(file.document, start), start))):
         source = SettingsSource(file=str(file.path), key=key)
         written = read_settings(file, source).get("model", "")
         if "/" in written and model.endswith(f"/{written}"):

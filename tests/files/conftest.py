@@ -4,6 +4,7 @@ import pytest
 
 from promptopt.results import Prompt, Result, Spend
 from promptopt.spec.space import Space
+from promptopt.spec.variants import Variants
 from promptopt.store.folder import RunFolder
 
 
@@ -41,17 +42,18 @@ def write():
 
 @pytest.fixture
 def finish(fields):
-    """Store a finished run whose winner is the given (role, text) pairs."""
+    """Store a finished run whose winner is the given (role, text) pairs, or has the fields `winner`."""
 
-    def run(*turns, space=None, decision="confirmed", settings=None, **changes):
+    def run(*turns, space=None, decision="confirmed", settings=None, winner=None, **changes):
         space = space or Space.model_validate(fields(**changes))
         messages = [{"role": role, "content": text} for role, text in turns]
+        winner = {"messages": messages, "settings": settings or {}} if turns else winner
         result = Result(
             name=space.name,
             decision=decision,
             reason="Within noise.",
-            winner=Prompt(id="w", slots={}, messages=messages, settings=settings or {}) if turns else None,
-            baseline=Prompt(id="b", slots={}, messages=[turn.message for turn in space.prompt]),
+            winner=Prompt(**{"id": "w", "slots": {}, **winner}) if winner else None,
+            baseline=Prompt.of(Variants(space).baseline),
             spent=Spend(),
         )
         folder = RunFolder(Path("runs/one").resolve())

@@ -6,7 +6,7 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from promptopt import export, init, render
+from promptopt import dry_run, export, init, render
 from promptopt.loading import load_task
 from promptopt.spec.families import family_of
 from promptopt.spec.variants import Variants
@@ -144,3 +144,37 @@ def test_a_refused_init_writes_nothing(words, message, write, cli):
     assert ran.code == 2
     assert message in ran.err
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+def labelled(write, label):
+    return write("labels.csv", "question,label\n" + "".join(f"Why {n}?,{label}\n" for n in range(40)))
+
+
+@pytest.mark.parametrize(
+    ("label", "kind"), [("billing", "exact"), ("42", "number"), ('"{""a"": 1}"', "json_fields")]
+)
+def test_one_key_and_a_label_column_give_a_capped_search_by_a_metric(label, kind, write, cli, monkeypatch):
+    monkeypatch.delenv("OPENAI_API_KEY")
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "for-loopback-only")
+    started = init(write("prompt.txt", "Be kind."), labelled(write, label))
+    space = started.task.space
+    assert (space.metric.kind, space.judge, space.budget.usd) == (kind, None, 10)
+    assert space.target.model.startswith("anthropic/")
+    assert len(Path("space.yaml").read_text().splitlines()) < 25
+    assert f"about {100 * dry_run('space.yaml').smallest_gain:.0f} points" in started.notes[-1]
+
+
+def test_a_label_column_is_offered_when_a_judge_is_asked_for(write):
+    started = init(
+        write("prompt.txt", "Be kind."), labelled(write, "billing"), judge={"rubric": ["Is kind."]}
+    )
+    assert started.task.space.metric is None
+    assert any("--label label" in note for note in started.notes)
+
+
+def test_one_key_and_no_labels_have_a_flag(write, cli):
+    words = ("init", "--prompt", write("prompt.txt", "Be kind."), "--data", labelled(write, ""))
+    assert "--allow-same-family" in cli(*words).out
+    assert cli(*words, "--force", "--allow-same-family").code == 0
+    assert cli("search", "space.yaml", "--dry-run").code == 0
+    assert load_task("space.yaml").space.judge.model.startswith("openai/")

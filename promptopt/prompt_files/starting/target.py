@@ -11,11 +11,16 @@ from promptopt.sources.file import PromptFile
 from promptopt.sources.locate import TOOLS, is_tools
 from promptopt.sources.settings import places_in, read_settings, source_near
 from promptopt.spec.documents import KeyPath, dotted, key_path, value_at
-from promptopt.spec.names import listed, quoted
+from promptopt.spec.names import listed, loosely, quoted
 from promptopt.spec.space import Model, SettingsSource
 from promptopt.spec.tools import name_of
 
 PROVIDERS = ("openai", "anthropic", "gemini", "mistral", "xai", "deepseek")
+NOT_READ = {
+    **dict.fromkeys(("baseurl", "apibase", "endpoint"), "api_base"),
+    **dict.fromkeys(("output", "outputs", "outputschema"), "json_schema"),
+    TOOLS: TOOLS,
+}
 DEFAULT_TARGET = MODELS["OPENAI_API_KEY"]
 
 
@@ -39,6 +44,8 @@ def target_of(
             notes.append(f"The flags differ from {file.path} in {listed(stated)}, and the flags are used.")
         if held:
             target = {"settings": source.model_dump(exclude_defaults=True), **target}
+    if file and file.has_keys and "model" in given and "model" not in held:
+        notes.append("The model is written in the space. To follow your config instead, give --settings.")
     if "model" not in held | target:
         with_key = [model for name, model in MODELS.items() if os.environ.get(name)]
         target = {
@@ -50,6 +57,12 @@ def target_of(
         )
     if file and TOOLS not in target and (tools := _tools_near(file, prompt)):
         target[TOOLS] = {"file": str(file.path), "key": dotted(tools)}
+    around = value_at(file.document, prompt[:-1]) if file and prompt else None
+    for name in around if isinstance(around, dict) else ():
+        if (own := NOT_READ.get(loosely(name))) and own not in target:
+            notes.append(
+                f"{quoted(name)} beside the prompt is not read. If the model needs it, set `target.{own}`."
+            )
     return target, (held | target)["model"], notes
 
 
