@@ -20,7 +20,7 @@ from promptopt.scorers.chain import ScorerChain
 from promptopt.spec.task import Task
 from promptopt.stats.drift import OddOnes, agreement_moved
 from promptopt.stats.proportions import wilson
-from promptopt.store.database import Database
+from promptopt.store.database import open_store
 from tests.simulation.replay import ROWS, RecordedJudge, read_lines, replay_space
 from tests.simulation.server import serve
 
@@ -65,7 +65,7 @@ def flipping(judge: RecordedJudge, rate: float, rng: random.Random) -> Transport
 
 
 async def alarms(task: Task, before: Transport, after: Transport) -> bool:
-    with Database("sqlite://") as database:
+    with open_store("sqlite://") as database:
         for transport in (before, after):
             async with Client(None, None, transport) as client:
                 judge = ScorerChain(client, task, "audit")

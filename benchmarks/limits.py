@@ -26,7 +26,7 @@ from promptopt.errors import BudgetSpent, CallFailed
 from promptopt.models.client import Client
 from promptopt.models.request import Reply, Request, Transport
 from promptopt.spec.space import Budget, Model
-from promptopt.store.database import Database
+from promptopt.store.database import open_store
 from promptopt.store.ledger import Ledger
 from tests.simulation.billing import PRICE, Biller
 from tests.simulation.limiters import Bucket, FixedWindow, Limiter, SlidingWindow
@@ -56,7 +56,7 @@ async def spend(
                     message = {"role": "user", "content": f"{account} question {number}"}
                     await client.complete(Request(model, [message], "target"))
 
-    with Database(storage) as database:
+    with open_store(storage) as database:
         async with Client(database, Ledger(database, account, budget), transport) as client:
             began = time.monotonic()
             await asyncio.gather(*(ask(client) for _ in range(2 * IN_FLIGHT)))

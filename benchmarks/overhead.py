@@ -17,7 +17,9 @@ CONCURRENCY = 64
 LATENCY = 0.5
 REPEATS = 3
 
-IMPORT_LITELLM = "from promptopt.models.hosted import keep_litellm_offline as f; f(); import litellm\n"
+IMPORT_LITELLM = (
+    "from promptopt.models.litellm_import import keep_litellm_offline as f; f(); import litellm\n"
+)
 BARE_CALLS = f"""{IMPORT_LITELLM}
 import asyncio, json, sys
 

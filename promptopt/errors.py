@@ -1,5 +1,7 @@
 """Failures that a user can act on. Each carries its exit code."""
 
+from collections.abc import Iterable
+
 
 class PromptoptError(Exception):
     """The command could not finish."""
@@ -29,3 +31,14 @@ class CallFailed(PromptoptError):
 
 class ProviderDown(PromptoptError):
     """No call to this model can succeed: a wrong key, a spent quota, a lasting outage."""
+
+
+def listed(problems: Iterable[str]) -> str:
+    """One message for all that is wrong, so that nobody mends it one run at a time."""
+    distinct = list(dict.fromkeys(problems))
+    return "\n- ".join([f"{len(distinct)} things need mending:", *distinct] if distinct[1:] else distinct)
+
+
+def refuse(problems: Iterable[str]) -> None:
+    if message := listed(problems):
+        raise InputError(message)

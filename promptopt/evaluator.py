@@ -1,9 +1,12 @@
 """The target and the judge, wired to one client and one budget."""
 
+import asyncio
 import uuid
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from datetime import date
+from functools import partial
 from itertools import product
 
 from promptopt.bridge import together
@@ -11,7 +14,7 @@ from promptopt.errors import CallFailed, InputError
 from promptopt.loading import with_code
 from promptopt.models import local
 from promptopt.models.client import Client
-from promptopt.models.prices import price_of
+from promptopt.models.prices import price_of, retirement
 from promptopt.models.request import Transport
 from promptopt.records import Answer, Candidate, Comparison, Control, Draw, Example
 from promptopt.scorers.chain import ScorerChain
@@ -20,18 +23,21 @@ from promptopt.spec.families import guard_families
 from promptopt.spec.space import Model, Space
 from promptopt.spec.task import Task
 from promptopt.spec.variants import MODEL, Variants, target_for
-from promptopt.store.database import Database
+from promptopt.store.base import Store
+from promptopt.store.database import open_store
 from promptopt.store.ledger import Ledger
 from promptopt.targets import target_of
 from promptopt.targets.base import Target
 
 _EPOCHS = "judge editions"
 
+Attempt = Answer | CallFailed
+
 
 @dataclass(frozen=True)
 class Evaluator:
     task: Task
-    database: Database
+    database: Store
     ledger: Ledger
     client: Client
     scorers: ScorerChain
@@ -55,13 +61,13 @@ class Evaluator:
     ) -> Comparison:
         example = self.task.by_id[draw.example]
 
-        async def attempt(prompt: Candidate) -> Answer | CallFailed:
+        async def attempt(prompt: Candidate) -> Attempt:
             try:
                 return await self.answer(prompt, example, draw.sample)
             except CallFailed as failure:
                 return failure
 
-        ours, theirs = await together(map(attempt, (candidate, baseline)))
+        ours, theirs = await self._from_one_version(partial(attempt, candidate), partial(attempt, baseline))
         if isinstance(ours, CallFailed) or isinstance(theirs, CallFailed):
             theirs_failed = isinstance(theirs, CallFailed)
             return Comparison(
@@ -83,8 +89,14 @@ class Evaluator:
             control=control,
         )
 
+    async def _from_one_version(self, *sides: Callable[[], Awaitable[Attempt]]) -> list[Attempt]:
+        try:
+            return await self.client.from_one_version(sides)
+        except CallFailed as failure:
+            return [failure] * len(sides)
 
-def judge_cache_epoch(database: Database, space: Space) -> int:
+
+def judge_cache_epoch(database: Store, space: Space) -> int:
     """How often a changed judge has been accepted under this name."""
     return (space.judge and database.get(_EPOCHS, space.judge.model)) or 0
 
@@ -114,7 +126,8 @@ def check_models(space: Space) -> list[str]:
             f"Costs cannot be compared, since {unpriced[0]} has no price and other targets do. Add "
             "`price: {input: ..., output: ...}` to it, in USD per million tokens."
         )
-    return guard_families(space)
+    retiring = (retirement(model, date.today()) for model in models_in(space).values())
+    return [*guard_families(space), *filter(None, retiring)]
 
 
 @asynccontextmanager
@@ -129,8 +142,8 @@ async def open_evaluator(
     task, account = with_code(task), account or uuid.uuid4().hex
     space, target = task.space, target_of(task, account)
     notes = check_models(space)
-    with Database(storage) as database:
-        ledger = Ledger(database, account, space.budget)
+    with open_store(storage) as database:
+        ledger = Ledger(database, account, space.budget, asyncio.get_running_loop().time)
         async with Client(database, ledger, transport) as client:
             models = models_called(task)
             client.check(models)

@@ -10,6 +10,7 @@ from pydantic import ValidationError
 from promptopt.bridge import wait_for
 from promptopt.errors import CallFailed, InputError, ProviderDown
 from promptopt.models.client import Client
+from promptopt.models.endings import ending_of
 from promptopt.models.request import Request, Transport
 from promptopt.records import Answer
 from promptopt.scorers.gates import FreeGates, Reason
@@ -18,8 +19,6 @@ from promptopt.spec.space import Gates, Judge, Model
 
 if TYPE_CHECKING:
     from promptopt.loading import SpaceLike
-
-_TOKEN_LIMIT = ("length", "max_tokens", "max_output_tokens")
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,9 +90,11 @@ class Gate:
         return await self._check_manners(self._model, answer or "") if free and self._model else free
 
     def _check_free(self, text: str | None, finish_reason: str | None) -> GateResult:
-        ending = (finish_reason or "").lower()
-        refusal = ending if ending in ("content_filter", "refusal", "safety") else None
-        reasons = self._free.failures(Answer(text or "", cut_off=ending in _TOKEN_LIMIT, refusal=refusal))
+        ending = ending_of(finish_reason)
+        refusal = (finish_reason or "").lower() if ending == "refused" else None
+        reasons = self._free.failures(Answer(text or "", cut_off=ending == "cut_off", refusal=refusal))
+        if ending == "broken":
+            reasons.insert(0, Reason("cut_off", f"it is not known to be complete ({finish_reason})"))
         return GateResult(not reasons, tuple(reasons))
 
     async def _check_manners(self, model: Judge, text: str) -> GateResult:

@@ -200,7 +200,8 @@ class Spend(Record):
     usd: float = 0.0
     """Over the calls whose model has a price."""
     assumed_usd: float = 0.0
-    """The part of `usd` for calls whose bill never arrived. Under a dollar cap they count at their worst."""
+    """The part of `usd` for calls whose bill never arrived. Under a dollar cap it errs high."""
+    assumed_calls: int = 0
     minutes: float = 0.0
     input_tokens: int = 0
     output_tokens: int = 0

@@ -5,7 +5,7 @@ from statistics import fmean
 from typing import Any
 
 from benchmarks.peers.arena import Arena
-from promptopt.models.hosted import keep_litellm_offline
+from promptopt.models.litellm_import import keep_litellm_offline
 
 keep_litellm_offline()
 

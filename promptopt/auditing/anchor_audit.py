@@ -18,7 +18,7 @@ from promptopt.stats.agreement import Measure
 from promptopt.stats.drift import OddOnes
 
 if TYPE_CHECKING:
-    from promptopt.store.database import Database
+    from promptopt.store.base import Store
 
 FAILING_AGREEMENT = 0.55
 _NAMESPACE = "drift"
@@ -27,7 +27,7 @@ _NAMESPACE = "drift"
 @dataclass
 class AnchorAudit:
     task: Task
-    database: "Database"
+    database: "Store"
     judge: ScorerChain
     sample: int
     """Marks this audit's requests, so that no earlier audit's replies answer them."""

@@ -9,14 +9,13 @@ from promptopt.errors import InputError
 from promptopt.loading import DataLike, SpaceLike, load_task
 from promptopt.models.prices import (
     UNLISTED_OUTPUT_TOKENS,
-    estimate_tokens,
     listed_output_tokens,
     price_of,
     stated_output_tokens,
     usd,
-    worst_case_usd,
 )
 from promptopt.models.request import Request
+from promptopt.models.tokens import estimate_tokens, most_input_tokens
 from promptopt.records import Message
 from promptopt.spec.bundled import example_space
 from promptopt.spec.consistency import models_in
@@ -146,5 +145,6 @@ def _dearest_call(task: Task) -> float:
     for model in models_in(space).values():
         if not model.is_local and (price := price_of(model)):
             extra = usd(price, answers + JUDGE_INSTRUCTION_TOKENS, 0) if model is space.judge else 0.0
-            worst.append(worst_case_usd(Request(model, messages, "target"), price) + extra)
+            longest = stated_output_tokens(model) or listed_output_tokens(model) or UNLISTED_OUTPUT_TOKENS
+            worst.append(usd(price, most_input_tokens(Request(model, messages, "target")), longest) + extra)
     return max(worst)

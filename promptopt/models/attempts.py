@@ -3,31 +3,37 @@
 import asyncio
 import math
 import random
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+import time
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from promptopt.errors import CallFailed
+from promptopt.models import output_limit, tokens
 from promptopt.models.endpoint import Endpoint, Ticket
-from promptopt.models.failures import Failure
+from promptopt.models.failures import FILTERED, TOO_LONG, Failure
 from promptopt.models.headers import retry_after
-from promptopt.models.prices import estimate_tokens, tokens_in
-from promptopt.models.pricing import Pricing, blames_room
+from promptopt.models.prices import stated_output_tokens
+from promptopt.models.pricing import Pricing
 from promptopt.models.request import Reply, Request
+from promptopt.records import ToolCall
 from promptopt.spec.redaction import hide
+from promptopt.store.account import Bill
 
 if TYPE_CHECKING:
     from promptopt.store.ledger import Ledger
 
 ATTEMPTS = 5
 ATTEMPTS_WHEN_THROTTLED = 40
-TOO_LONG = "the request is longer than the model's context"
-FILTERED = "the provider's content filter refused it"
 
 Sender = Callable[[Request], Awaitable[tuple[Reply, Mapping[str, str]]]]
 """Makes one attempt, and gives the reply with its headers. Raises Failure."""
 Keep = Callable[[Reply], Awaitable[Reply]]
 """Starts to store a reply the moment it is called. Gives the one that was stored first."""
+
+
+class TooLongForTheCap(CallFailed):
+    """Asking again would only pay again."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,15 +43,7 @@ class Route:
     identity: str
     endpoint: Endpoint
     pricing: Pricing
-    secrets: Sequence[str]
-
-
-@dataclass(slots=True)
-class _Bill:
-    """Filled in as far as an attempt gets, so that one which is cancelled is still settled."""
-
-    usd: float | None = None
-    tokens: tuple[int, int] = (0, 0)
+    secrets: list[str]
 
 
 @dataclass(slots=True)
@@ -56,7 +54,10 @@ class Call:
     keep: Keep | None
     ledger: "Ledger | None"
     was_empty: bool = False
-    without_room: bool = False
+    without_limit: bool = False
+    raised_limit: int | None = None
+    bill: Bill = Bill("unsent")  # noqa: RUF009
+    """Kept up as an attempt goes, so that one which is cancelled is still settled."""
 
     async def run(self) -> Reply:
         attempts = failures = 0
@@ -74,42 +75,75 @@ class Call:
             await asyncio.sleep(min(wait, self.ledger.seconds_to_start()) if self.ledger else wait)
 
     async def _attempt(self, first_try: bool) -> Reply:
-        ticket = await self._admitted(first_try)
-        bill, hold = _Bill(), None
+        ticket, hold = await self._admitted(first_try), None
         try:
-            request, worst = self.route.pricing.bounded(self.request)
+            limit = self._limit()
             if self.ledger:
-                hold = await self.ledger.reserve(request.purpose, worst, self.route.pricing.priced)
-            reply = await self._exchange(ticket, request, bill)
+                wanted = self.route.pricing.hold(self.request, limit)
+                await self.ledger.reserve(wanted)
+                hold = wanted
+            self.bill = Bill("lost")
+            reply = await self._exchange(ticket, limit)
             self._note_use(ticket, reply)
             kept = self.keep(reply) if self.keep else None
         finally:
             # The next call need not wait for the database: its own reservation is written after this bill.
             self.route.endpoint.release()
             if self.ledger and hold:
-                await self.ledger.settle(hold, bill.usd, *bill.tokens)
+                await self.ledger.settle(hold, self.bill)
         return await kept if kept else reply
 
-    async def _exchange(self, ticket: Ticket, request: Request, bill: _Bill) -> Reply:
-        pricing = self.route.pricing
-        room = None if request is self.request else request.model.max_tokens
+    def _limit(self) -> int | None:
+        """The output limit of our own making, if there is one."""
+        limits = self.route.pricing.limit
+        return self.raised_limit or (limits.usual() if limits else None)
+
+    async def _exchange(self, ticket: Ticket, limit: int | None) -> Reply:
+        request = self.request
+        if limit and not self.without_limit:
+            request = replace(request, model=request.model.model_copy(update={"max_tokens": limit}))
         try:
-            reply, headers = await self._sent(self.request if self.without_room else request)
+            reply, headers = await self._sent(request, ticket)
         except Failure as failure:
-            if not failure.maybe_billed:
-                bill.usd, bill.tokens = pricing.usd(*failure.tokens), failure.tokens
-            return self._refusal_or_raise(ticket, failure, room)
-        reply, counted = self._tidied(reply)
-        bill.usd, bill.tokens = pricing.charge(reply, counted), (reply.input_tokens, reply.output_tokens)
-        self.route.endpoint.answered(ticket, *bill.tokens, headers)
-        if room and self.without_room:
-            pricing.shrink(room, reply)
-        elif room and pricing.widen(room, reply, counted):
-            raise Failure("reworded", "the reply needs more room")
+            if failure.kind != "output_spent":
+                self.bill = self._bill_for(failure)
+                return self._refusal_or_raise(ticket, failure, limit)
+            reply, headers = Reply("", cut_off=True), failure.headers
+        reply, counted = self._tidied(reply, stated_output_tokens(request.model))
+        usd = self.route.pricing.bill(reply)
+        self.bill = Bill("billed" if counted else "estimated", usd, reply.input_tokens, reply.output_tokens)
+        self.route.endpoint.answered(ticket, reply.input_tokens, reply.output_tokens, headers)
+        if limit:
+            self._learn_length(limit, reply, counted)
         return reply
 
+    def _bill_for(self, failure: Failure) -> Bill:
+        used = failure.used
+        if used.input_tokens and used.output_tokens:
+            return Bill("billed", self.route.pricing.bill(used), used.input_tokens, used.output_tokens)
+        return Bill("timed out" if failure.timed_out else "lost" if failure.maybe_billed else "billed")
+
+    def _learn_length(self, limit: int, reply: Reply, counted: bool) -> None:
+        """A reply that our own limit cut off is asked for again, so that a cap never shortens an answer."""
+        pricing = self.route.pricing
+        if self.without_limit:
+            pricing.drop_limit(limit, reply)
+        elif not (limits := pricing.limit):
+            return
+        elif not reply.cut_off:
+            limits.observe(reply.output_tokens)
+        elif limit < limits.most and not (counted and reply.output_tokens < 0.9 * limit):
+            self.raised_limit = limits.after(limit)
+            if self.raised_limit > limits.first and not pricing.affords(self.raised_limit):
+                raise TooLongForTheCap(
+                    f"{self.route.endpoint.name}: the reply had not ended after {limit:,} tokens, and more "
+                    "would take too much of `budget.usd`. Raise that, or set `max_tokens`."
+                )
+            raise Failure("reworded", "the reply needs a higher limit")
+
     async def _admitted(self, first_try: bool) -> Ticket:
-        admission = self.route.endpoint.admit(estimate_tokens(self.request.messages), first_try)
+        longest = self._limit() or stated_output_tokens(self.request.model)
+        admission = self.route.endpoint.admit(tokens.input_tokens(self.request), longest, first_try)
         if not (self.ledger and self.ledger.budget.minutes):
             return await admission
         try:
@@ -118,9 +152,9 @@ class Call:
         except TimeoutError:
             raise self.ledger.refusal("minutes") from None
 
-    async def _sent(self, request: Request) -> tuple[Reply, Mapping[str, str]]:
+    async def _sent(self, request: Request, ticket: Ticket) -> tuple[Reply, Mapping[str, str]]:
         # A local model's time goes on loading and on the calls queued before this one.
-        timeout = math.inf if request.model.is_local else request.model.timeout
+        timeout = math.inf if request.model.is_local else min(request.model.timeout, ticket.patience)
         seconds = min(timeout, self.ledger.seconds_to_finish()) if self.ledger else timeout
         try:
             async with asyncio.timeout(seconds if seconds < math.inf else None):
@@ -128,34 +162,42 @@ class Call:
         except TimeoutError:
             if self.ledger and self.ledger.seconds_to_finish() <= 0.001:
                 raise self.ledger.refusal("minutes") from None
-            cause = f"timed out after {timeout:g} s. Raise `timeout` if the model is slow."
-            raise Failure("timeout", cause, maybe_billed=True) from None
+            cause = f"timed out. Raise `timeout`, which is {request.model.timeout:g} s, if the model is slow."
+            raise Failure("timeout", cause) from None
 
-    def _tidied(self, reply: Reply) -> tuple[Reply, bool]:
+    def _tidied(self, reply: Reply, limit: int | None = None) -> tuple[Reply, bool]:
         """The reply, fit to store, and whether the provider counted its tokens."""
-        text = hide(reply.text.encode(errors="replace").decode(), self.route.secrets)
-        counted = reply.input_tokens > 0 and (
-            reply.output_tokens > 0 or not text or bool(self.request.options)
-        )
+        has_output = (reply.has_content or reply.cut_off) and not self.request.options
+        counted = reply.input_tokens > 0 and (reply.output_tokens > 0 or not has_output)
+        written = max(reply.output_tokens, 0)
+        if not counted:
+            written = max(written or tokens.output_tokens(reply), (reply.cut_off and limit) or 0)
         tidy = replace(
             reply,
-            text=text,
-            version=hide(reply.version, self.route.secrets),
-            input_tokens=max(reply.input_tokens, 0) or estimate_tokens(self.request.messages),
-            output_tokens=reply.output_tokens if counted else max(reply.output_tokens, 0) or tokens_in(text),
+            text=self._hidden(reply.text.encode(errors="replace").decode()),
+            tool_calls=[ToolCall(*self._hidden(list(call))) for call in reply.tool_calls],
+            context=self._hidden(reply.context),
+            version=self._hidden(reply.version),
+            input_tokens=max(reply.input_tokens, 0) or tokens.input_tokens(self.request),
+            output_tokens=written,
+            run=self.ledger.account if self.ledger else "",
+            time=time.time(),
         )
         return tidy, counted
 
-    def _refusal_or_raise(self, ticket: Ticket, failure: Failure, room: int | None) -> Reply:
+    def _hidden(self, part: Any) -> Any:
+        return hide(part, self.route.secrets)
+
+    def _refusal_or_raise(self, ticket: Ticket, failure: Failure, limit: int | None) -> Reply:
         endpoint = self.route.endpoint
         if failure.kind == "reworded":
             raise failure
-        if room and not self.without_room and blames_room(failure):
-            self.without_room = True
+        if limit and not self.without_limit and output_limit.is_blamed(failure):
+            self.without_limit = True
             raise Failure("reworded", str(failure))
         if failure.kind == "empty":
             if self.was_empty:
-                return self._tidied(Reply("", *failure.tokens))[0]
+                return self._tidied(failure.used)[0]
             self.was_empty = True
         if failure.kind not in ("overflow", "filtered", "rejected"):
             endpoint.failed(ticket, failure)
@@ -164,12 +206,13 @@ class Call:
         if failure.kind == "rejected":
             endpoint.useless(ticket, str(failure))
             raise failure
-        refusal = TOO_LONG if failure.kind == "overflow" else FILTERED
-        return Reply("", estimate_tokens(self.request.messages), refusal=refusal)
+        return self._tidied(Reply("", refusal=TOO_LONG if failure.kind == "overflow" else FILTERED))[0]
 
     def _note_use(self, ticket: Ticket, reply: Reply) -> None:
         if reply.has_content and not reply.refusal:
             self.route.endpoint.has_worked = True
+        elif reply.refusal == FILTERED and self.request.purpose == "target":
+            return  # That is the prompt's doing, and counts against it.
         elif reply.cut_off:
             self.route.endpoint.useless(ticket, "it ran out of tokens before any answer. Raise `max_tokens`.")
         else:

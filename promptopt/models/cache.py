@@ -6,11 +6,11 @@ from dataclasses import fields
 from typing import TYPE_CHECKING, Any
 
 from promptopt.errors import PromptoptError
-from promptopt.models.attempts import TOO_LONG
+from promptopt.models.failures import TOO_LONG
 from promptopt.models.request import Reply
 
 if TYPE_CHECKING:
-    from promptopt.store.database import Database
+    from promptopt.store.base import Store
     from promptopt.store.ledger import Ledger
 
 Accept = Callable[[Reply], bool]
@@ -21,7 +21,7 @@ _FIELDS = [field.name for field in fields(Reply)]
 class Cache:
     """A reply that should not be trusted for ever is kept for one account alone, to serve its resumes."""
 
-    def __init__(self, database: "Database", ledger: "Ledger | None") -> None:
+    def __init__(self, database: "Store", ledger: "Ledger | None") -> None:
         # Imported here, since a client without a database should not load SQLAlchemy.
         from promptopt.store.batches import KeyValueStore
 

@@ -4,14 +4,14 @@ import asyncio
 import contextlib
 import functools
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
 from contextvars import ContextVar
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
-from promptopt.bridge import cancel
-from promptopt.errors import CallFailed, InputError, PromptoptError
-from promptopt.models import hosted, local
-from promptopt.models.attempts import Call, Route, Sender
+from promptopt.bridge import cancel, together
+from promptopt.errors import CallFailed, PromptoptError, refuse
+from promptopt.models import hosted, local, settings_check, versions
+from promptopt.models.attempts import Call, Route, Sender, TooLongForTheCap
 from promptopt.models.cache import Accept, Cache
 from promptopt.models.endpoint import Endpoint, Server
 from promptopt.models.failures import Failure
@@ -19,16 +19,19 @@ from promptopt.models.prices import price_of, usd
 from promptopt.models.pricing import Pricing
 from promptopt.models.request import Reply, Request, Transport
 from promptopt.records import digest
-from promptopt.spec.redaction import known_secrets, redact, redact_settings, remember
+from promptopt.spec.redaction import redact, remember, secrets_in_replies, without_keys
 from promptopt.spec.space import Model, Price
 
 if TYPE_CHECKING:
-    from promptopt.store.database import Database
+    from promptopt.store.base import Store
     from promptopt.store.ledger import Ledger
 
 INPUT_TOKENS_AN_OUTPUT_TOKEN = 4
 _CLOCK_SECONDS = 2.0
+_TRIES_FOR_ONE_VERSION = 3
 _SHAPES_A_REPLY = {"model", "temperature", "max_tokens", "params", "json_schema"}
+
+T = TypeVar("T")
 
 _meters: ContextVar[tuple[dict[str, float], ...]] = ContextVar("meters", default=())
 
@@ -41,13 +44,13 @@ class Client:
     """
 
     def __init__(
-        self, database: "Database | None", ledger: "Ledger | None", transport: Transport | None = None
+        self, database: "Store | None", ledger: "Ledger | None", transport: Transport | None = None
     ) -> None:
         self._database = database
         self._ledger = ledger
         self._transport = transport
         self._account = ledger.account if ledger else ""
-        self._capped = bool(ledger and ledger.budget.usd)
+        self._cap = ledger.budget.usd if ledger else None
         self._hosted = hosted.Hosted()
         self._prices: dict[tuple[str, Any], Price | None] = {}
         self._routes: dict[tuple[Any, ...], Route] = {}
@@ -71,12 +74,14 @@ class Client:
                 await self._ledger.save()
 
     def check(self, models: Iterable[Model]) -> None:
-        """Raises InputError for a model that could not be called, or not within a dollar cap."""
+        """Raises InputError, with all that is wrong, for models that cannot be called within the budget."""
+        found = []
         for model in models:
             remember({"api_base": model.api_base, **model.params})
-            self._check_price(model)
+            found += unpriced(model, self._cap)
             if not (self._transport or model.is_local):
-                hosted.check(model)
+                found += settings_check.mistakes(model) + settings_check.missing_from_environment(model)
+        refuse(found)
 
     async def complete(
         self,
@@ -93,12 +98,41 @@ class Client:
         """
         route = self._route(request.model)
         key = digest(route.identity, request.messages, request.sample, request.options, *request.tools)
-        keep = functools.partial(self._cache.keep, key, accept) if self._cache and not fresh else None
-        call = Call(request, route, self._sender(request, send), keep, self._ledger)
-        reply = await (call.run() if fresh else self._shared(key, call))
+        side = None if fresh else versions.current_side.get()
+        reply = await self._reply(key, request, route, fresh, accept, send)
+        if side:
+            model = route.endpoint.name
+            if (newer := side.match.get(model)) and not self._comparable(reply, newer):
+                later_key = f"{key}+{versions.generation(newer)}"
+                reply = await self._reply(later_key, request, route, fresh, accept, send)
+            side.replies.append((model, reply))
         for charges in _meters.get():
             charges[key] = route.pricing.usd(reply.input_tokens, reply.output_tokens)
         return reply
+
+    async def from_one_version(self, answers: Sequence[Callable[[], Awaitable[T]]]) -> list[T]:
+        """Makes answers that are to be compared. One that rests on an older model's reply is made again."""
+        made: dict[int, tuple[T, versions.Side]] = {}
+        newest: dict[str, Reply] = {}
+
+        async def make(index: int) -> None:
+            with versions.making(side := versions.Side(newest)):
+                made[index] = await answers[index](), side
+
+        stale = list(range(len(answers)))
+        for _ in range(_TRIES_FOR_ONE_VERSION):
+            await together(map(make, stale))
+            replies = [found for _, side in made.values() for found in side.replies]
+            newest = dict(sorted(replies, key=lambda found: found[1].time))
+            stale = [
+                index
+                for index, (_, side) in made.items()
+                if not all(self._comparable(reply, newest[model]) for model, reply in side.replies)
+            ]
+            if not stale:
+                return [made[index][0] for index in range(len(answers))]
+        seen = ", ".join(sorted({reply.version for _, reply in replies}))
+        raise CallFailed(f"the answers keep coming from different versions of the model ({seen})")
 
     def price(self, model: Model) -> Price | None:
         """A listed price is pinned for the account, so that an upgrade cannot change it in mid-run."""
@@ -129,6 +163,22 @@ class Client:
         finally:
             _meters.reset(token)
 
+    def _comparable(self, one: Reply, other: Reply) -> bool:
+        return versions.comparable(one, other, bool(self._ledger and self._ledger.began_in_format == 1))
+
+    async def _reply(
+        self,
+        key: str,
+        request: Request,
+        route: Route,
+        fresh: bool,
+        accept: Accept | None,
+        send: Transport | None,
+    ) -> Reply:
+        keep = functools.partial(self._cache.keep, key, accept) if self._cache and not fresh else None
+        call = Call(request, route, self._sender(request, send), keep, self._ledger)
+        return await (call.run() if fresh else self._shared(key, call))
+
     async def _shared(self, key: str, call: Call) -> Reply:
         """Identical requests wait for the first. If that one is cancelled, the next takes its place."""
         while key in self._in_flight:
@@ -146,7 +196,8 @@ class Client:
             outcome = error
             raise
         finally:
-            del self._in_flight[key]
+            if not isinstance(outcome, TooLongForTheCap):
+                del self._in_flight[key]
             ended.set_result(outcome)
 
     async def _cached(self, key: str, route: Route) -> Reply | None:
@@ -168,15 +219,17 @@ class Client:
         name = (model.model, model.api_base, model.temperature, model.max_tokens, price, extras)
         if name not in self._routes:
             remember({"api_base": model.api_base, **model.params})
-            self._check_price(model)
+            refuse(unpriced(model, self._cap))
             address = _address(model)
             settings = model.model_dump(include=_SHAPES_A_REPLY, exclude_none=True)
             # Without keys, so that a new key keeps the cache.
-            settings["params"] = redact_settings(model.params)
-            source = local.folder_version(model) or redact_settings(address)
+            settings["params"] = without_keys(model.params)
+            source = local.folder_version(model) or without_keys(address)
             identity = digest(settings, source, self._transport is None)
-            pricing = Pricing(model, self.price(model), self._capped)
-            self._routes[name] = Route(identity, self._endpoint(model, address), pricing, known_secrets())
+            pricing = Pricing(model, self.price(model) if self._ledger else model.price, self._cap)
+            self._routes[name] = Route(
+                identity, self._endpoint(model, address), pricing, secrets_in_replies()
+            )
         return self._routes[name]
 
     def _endpoint(self, model: Model, address: str | None) -> Endpoint:
@@ -186,12 +239,14 @@ class Client:
             self._endpoints[model.model, address] = Endpoint(model, name, server)
         return self._endpoints[model.model, address]
 
-    def _check_price(self, model: Model) -> None:
-        if self._capped and not model.is_local and self.price(model) is None:
-            raise InputError(
-                f"budget.usd is set, but the price of {model.model} is not known. Add "
-                "`price: {input: ..., output: ...}` to that model, in USD per million tokens."
-            )
+
+def unpriced(model: Model, cap: float | None) -> list[str]:
+    if not cap or model.is_local or price_of(model):
+        return []
+    return [
+        f"budget.usd is set, but the price of {model.model} is not known. Add "
+        "`price: {input: ..., output: ...}` to that model, in USD per million tokens."
+    ]
 
 
 def _address(model: Model) -> str | None:

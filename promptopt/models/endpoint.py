@@ -24,6 +24,7 @@ PATIENCE_AFTER_SUCCESS = 30.0
 PATIENCE_WHEN_THROTTLED = 70.0
 LONGEST_PROBE_GAP = 4.0
 DOWN_SECONDS = 10.0
+UNANSWERED_TO_PAUSE = 3
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,6 +38,9 @@ class Ticket:
     tokens: int
     tokens_used: int
     probe: bool
+    has_limit: bool
+    patience: float
+    """Seconds, where that is less than the model's time-out."""
 
 
 @dataclass(slots=True)
@@ -71,7 +75,10 @@ class Endpoint:
         self._in_flight = self._first_tries = 0
         self._requests = RateLimit("requests", model.requests_per_minute)
         self._tokens = RateLimit("tokens", model.tokens_per_minute)
-        self._output_tokens = float(model.max_tokens or 256)
+        self._output_tokens = 256.0
+        self._answered_at, self._slowest = -math.inf, 0.0
+        self._unanswered = 0
+        """Requests that have timed out since the last reply to any call."""
         self._adaptive_rate = AdaptiveRate()
         self._failed, self._failed_first_tries, self._useless = (
             FailureStreak(),
@@ -83,10 +90,11 @@ class Endpoint:
         self._queue = asyncio.Lock()
         self._now = asyncio.get_running_loop().time
 
-    async def admit(self, input_tokens: int, first_try: bool) -> Ticket:
+    async def admit(self, input_tokens: int, output_limit: int | None, first_try: bool) -> Ticket:
         """Waits for its turn. Raises ProviderDown. Follow it with `release`."""
         async with self._queue:
-            tokens = input_tokens + round(self._output_tokens)
+            # Some providers count a call's output limit against their own, whatever it then uses.
+            tokens = input_tokens + (output_limit or round(self._output_tokens))
             paced = False
             while (opens := self._opens(tokens)) > self._now():
                 paced = paced or opens == self._adaptive_rate.opens
@@ -102,7 +110,14 @@ class Endpoint:
             self._tokens.use(tokens, now)
             self._adaptive_rate.started(now, paced)
             place = self._first_tries if first_try else None
-            return Ticket(self._requests.used, place, now, tokens, self._tokens.used, bool(self._breaker))
+            number, used, probe = self._requests.used, self._tokens.used, bool(self._breaker)
+            return Ticket(number, place, now, tokens, used, probe, bool(output_limit), self._patience())
+
+    def _patience(self) -> float:
+        """A model that has fallen silent is not given a whole time-out for every further try."""
+        if self._unanswered and self._slowest:
+            return max(PATIENCE_AFTER_SUCCESS, 3 * self._slowest)
+        return math.inf
 
     def release(self) -> None:
         self._in_flight -= 1
@@ -113,7 +128,10 @@ class Endpoint:
         self, ticket: Ticket, input_tokens: int, output_tokens: int, headers: Mapping[str, str]
     ) -> None:
         self._hear(ticket, headers)
-        self._tokens.correct(input_tokens + output_tokens - ticket.tokens)
+        more = input_tokens + output_tokens - ticket.tokens
+        self._tokens.correct(max(more, 0) if ticket.has_limit else more)
+        self._answered_at, self._unanswered = self._now(), 0
+        self._slowest = max(self._slowest, self._answered_at - ticket.sent)
         self._output_tokens += (output_tokens - self._output_tokens) / 8
         self._timeouts *= 0.9
         if self._now() - ticket.sent < self._timeout / 2:
@@ -142,7 +160,7 @@ class Endpoint:
             self._throttled(ticket, failure, now, wait)
         elif self._breaker:
             self._extend(self._breaker, ticket, failure, now, wait)
-        elif (run := self._run_of_failures(ticket)) >= RUN_TO_PAUSE:
+        elif (run := self._run_of_failures(ticket)) >= RUN_TO_PAUSE or self._is_silent(ticket, now):
             self._breaker = _CircuitBreaker(ticket.sent, now + wait, run)
             # Each further probe of a silent server would take another whole time-out.
             if failure.kind == "timeout" and not self.has_worked and now - ticket.sent > PATIENCE_AT_FIRST:
@@ -170,11 +188,16 @@ class Endpoint:
         patience = PATIENCE_AFTER_SUCCESS if self.has_worked else PATIENCE_AT_FIRST
         # A model that has worked may only be swamped, so it must also fail a call that went alone.
         lasting = now - breaker.began >= patience and (ticket.probe or not self.has_worked)
-        if lasting and breaker.failures >= RUN_TO_STOP:
+        if lasting and (breaker.failures >= RUN_TO_STOP or self._is_silent(ticket, now)):
             raise self._lasting(now - breaker.began, failure)
+
+    def _is_silent(self, ticket: Ticket, now: float) -> bool:
+        return self._unanswered >= UNANSWERED_TO_PAUSE and now - ticket.sent >= PATIENCE_AFTER_SUCCESS
 
     def _timed_out(self, ticket: Ticket, now: float) -> None:
         """A server that queues calls shows overload only by time-outs. Halve once for each wave of them."""
+        # Replies to the calls that went with this one say nothing of the time since.
+        self._unanswered += bool(ticket.first_try) and now - self._answered_at > (now - ticket.sent) / 2
         self._timeouts = 0.9 * self._timeouts + 0.1
         if self._timeouts > 0.5 and (self._cut_at is None or ticket.sent > self._cut_at):
             self._limit, self._cut_at = max(1.0, self._limit / 2), now

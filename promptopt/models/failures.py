@@ -3,6 +3,11 @@
 from collections.abc import Mapping
 from typing import Literal
 
+from promptopt.models.request import Reply
+
+TOO_LONG = "the request is longer than the model's context"
+FILTERED = "the provider's content filter refused it"
+
 Kind = Literal[
     "throttled",  # slow down, then try again
     "overloaded",  # slow down, and give up sooner: it may be an outage
@@ -10,6 +15,7 @@ Kind = Literal[
     "transient",  # try again
     "empty",  # no content at all: a fault the first time, and the model's answer the second
     "reworded",  # the request has been changed to suit the model: try again at once
+    "output_spent",  # the output limit was reached before any answer
     "overflow",  # this request is too long for the model
     "filtered",  # this request is against the provider's content policy
     "rejected",  # this request is wrong in some other way
@@ -25,13 +31,16 @@ class Failure(Exception):
         cause: str,
         *,
         maybe_billed: bool = False,
-        tokens: tuple[int, int] = (0, 0),
+        timed_out: bool = False,
+        used: Reply | None = None,
         headers: Mapping[str, str] | None = None,
     ) -> None:
         super().__init__(cause)
         self.kind = kind
-        self.maybe_billed = maybe_billed
-        """The provider may have done the work, though no count of it reached us."""
-        self.tokens = tokens
-        """Input and output tokens, when the provider billed for the attempt and said so."""
+        self.timed_out = timed_out or kind == "timeout"
+        """Here or at a gateway, perhaps because the reply was so long."""
+        self.maybe_billed = maybe_billed or self.timed_out
+        """The provider may have done the work."""
+        self.used = used or Reply("")
+        """The provider's count of that work, if it sent one."""
         self.headers = headers or {}

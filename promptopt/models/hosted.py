@@ -1,114 +1,26 @@
-"""The home of litellm: one attempt at one call to a hosted model."""
+"""One attempt at one call to a hosted model, through litellm."""
 
 import base64
 import copy
-import functools
-import logging
-import os
 import re
 from collections.abc import Mapping
 from typing import Any
 from urllib.parse import unquote_to_bytes, urlsplit
 
-from promptopt.errors import InputError
-from promptopt.models.attempts import FILTERED
+from promptopt.models import output_limit, tokens
 from promptopt.models.failures import Failure
+from promptopt.models.litellm_import import litellm
 from promptopt.models.provider_errors import failure_of
 from promptopt.models.request import Reply, Request
-from promptopt.records import ToolCall
-from promptopt.spec.redaction import redact, remember
-from promptopt.spec.space import Model, TargetModel
+from promptopt.models.responses import headers_of, reply_of
+from promptopt.models.settings_check import refuses_temperature
+from promptopt.records import Message
+from promptopt.spec.redaction import remember
+from promptopt.spec.space import Model
 
-_THINKING = re.compile(r"\A\s*<(think|thinking)>.*?(?:</\1>\s*|\Z)", re.DOTALL)
 _USE_COMPLETION_TOKENS = re.compile(r"use .?max_completion_tokens", re.IGNORECASE)
-_AZURE_SIGN_IN = {"AZURE_OPENAI_API_KEY", "AZURE_AD_TOKEN", "AZURE_CLIENT_ID"}
-_RAW_HEADER = "llm_provider-"
-# These would break the count of calls or of dollars, or send the call elsewhere.
-_RESERVED_PARAMS = {"model", "messages", "n", "stream", "num_retries", "max_retries", "fallbacks", "timeout"}
-# These sign in through their own tools and files, which only a call can test.
-_OWN_SIGN_IN = {"bedrock", "sagemaker", "vertex_ai", "github_copilot", "chatgpt"}
-
-
-def keep_litellm_offline() -> None:
-    """Call before anything imports litellm: no fetch of its price list, and no stray `.env` file."""
-    os.environ.setdefault("LITELLM_OFFLINE_MODE", "true")
-    os.environ.setdefault("LITELLM_LOCAL_MODEL_COST_MAP", "True")
-    os.environ.setdefault("LITELLM_MODE", "PRODUCTION")
-
-
-@functools.cache
-def _litellm() -> Any:
-    keep_litellm_offline()
-    import litellm
-
-    litellm.suppress_debug_info = True
-    # Its log lines repeat URLs and the server's words, either of which may hold a key.
-    logging.getLogger("LiteLLM").setLevel(logging.CRITICAL)
-    return litellm
-
-
-def check(model: Model) -> None:
-    """Raises InputError for what would fail every call."""
-    if reserved := sorted(_RESERVED_PARAMS & model.params.keys()):
-        raise InputError(f"{model.model}: `params` cannot set {', '.join(reserved)}. Remove it.")
-    if model.api_base and not re.match(r"https?://[^/]", model.api_base):
-        raise InputError(f"{model.model}: `api_base` must start with http:// or https://.")
-    if provider := _provider(model.model):
-        _check_key(model, provider[1])
-    if isinstance(model, TargetModel) and _refuses_temperature(model):
-        raise InputError(
-            f"{model.model} does not take temperature {model.temperature:g}. Remove `temperature`."
-        )
-
-
-@functools.cache
-def _provider(name: str) -> tuple[str, str] | None:
-    """The provider's own name for the model, and the provider. None when asking would start a sign-in."""
-    if name.partition("/")[0] in _OWN_SIGN_IN:
-        return None
-    try:
-        return _litellm().get_llm_provider(name)[:2]
-    except _litellm().BadRequestError:
-        raise InputError(
-            f"The provider of the model {redact(name)!r} is not known. Write provider/name, such as "
-            "openai/gpt-4o-mini; openai/NAME with `api_base` reaches any OpenAI-compatible server."
-        ) from None
-
-
-def _check_key(model: Model, provider: str) -> None:
-    if model.params.get("api_key") or _litellm().api_key:
-        return
-    # An address has a default or an `api_base`, so only a key can be missing.
-    missing = _litellm().validate_environment(model.model)["missing_keys"]
-    keys = [name for name in missing if not name.endswith(("_BASE", "_VERSION"))]
-    usual = f"{provider.upper()}_API_KEY"
-    # CI systems give a secret that was never set as an empty variable.
-    if not os.environ.get(usual, "unset").strip():
-        keys = [usual]
-    if keys and not (provider == "azure" and _AZURE_SIGN_IN & os.environ.keys()):
-        hint = " If the server needs no key, any value will do." if model.api_base else ""
-        raise InputError(f"{model.model} needs a key: set {' or '.join(keys)} in the environment.{hint}")
-
-
-def _refuses_temperature(model: Model) -> bool:
-    effort = model.params.get("reasoning_effort")
-    return model.temperature is not None and _refuses(model.model, model.temperature, effort and str(effort))
-
-
-@functools.cache
-def _refuses(name: str, temperature: float, effort: str | None) -> bool:
-    if not (provider := _provider(name)):
-        return False
-    try:
-        _litellm().get_optional_params(
-            model=provider[0],
-            custom_llm_provider=provider[1],
-            temperature=temperature,
-            reasoning_effort=effort,
-        )
-    except _litellm().UnsupportedParamsError as error:
-        return "temperature" in str(error)
-    return False
+# Other providers cache a repeated prefix unasked.
+_CACHES_WHEN_ASKED = re.compile(r"anthropic/|claude|(?:bedrock|vertex_ai|openrouter|azure_ai)/.*claude")
 
 
 class Hosted:
@@ -117,23 +29,32 @@ class Hosted:
     def __init__(self) -> None:
         self._without_temperature: set[str] = set()
         self._without_max_tokens: set[str] = set()
+        self._contexts: dict[str, int] = {}
 
     async def send(self, request: Request) -> tuple[Reply, Mapping[str, str]]:
         arguments = self._arguments(request)
+        body = None
+
+        def keep_body(details: Mapping[str, Any]) -> None:
+            nonlocal body
+            body = details.get("original_response")
+
         try:
-            response = await _litellm().acompletion(**arguments)
+            response = await litellm().acompletion(**arguments, logger_fn=keep_body)
         except Exception as error:
-            raise self._reworded(request, arguments, failure_of(error)) from None
-        return _reply(response, request.model), _headers(response)
+            raise self._reworded(request, arguments, failure_of(error, body)) from None
+        return reply_of(response, body, request), headers_of(response)
 
     def _arguments(self, request: Request) -> dict[str, Any]:
         model = request.model
         length = "max_completion_tokens" if model.model in self._without_max_tokens else "max_tokens"
         stated: dict[str, Any] = {length: model.max_tokens}
         if request.purpose == "target" or not (
-            model.model in self._without_temperature or _refuses_temperature(model)
+            model.model in self._without_temperature or refuses_temperature(model)
         ):
             stated["temperature"] = model.temperature
+        if model.model.startswith(("ollama/", "ollama_chat/")):
+            stated["num_ctx"] = self._context(request)
         if request.tools:
             stated["tools"] = copy.deepcopy(list(request.tools))
         if schema := getattr(model, "json_schema", None):
@@ -146,12 +67,20 @@ class Hosted:
             **model.params,
             **_address(model),
             "model": model.model,
-            # litellm edits the messages that it is given.
-            "messages": [dict(message) for message in request.messages],
+            "messages": _messages(request),
             # Retries and the time-out are the caller's.
             "max_retries": 0,
             "timeout": 2 * model.timeout,
         }
+
+    def _context(self, request: Request) -> int:
+        """Ollama drops what does not fit its context. Each change reloads the model, so this only grows."""
+        needed = 1.5 * tokens.input_tokens(request) + (request.model.max_tokens or output_limit.FIRST)
+        name = request.model.model
+        self._contexts[name] = max(
+            self._contexts.get(name, output_limit.FIRST), 1 << int(needed).bit_length()
+        )
+        return self._contexts[name]
 
     def _reworded(self, request: Request, arguments: Mapping[str, Any], failure: Failure) -> Failure:
         """A target's temperature is part of what is being measured, so that one is never dropped."""
@@ -177,33 +106,11 @@ def _address(model: Model) -> dict[str, Any]:
     return {"api_base": url._replace(netloc=host).geturl(), "extra_headers": headers}
 
 
-def _headers(response: Any) -> dict[str, str]:
-    headers = response._hidden_params.get("additional_headers") or {}
-    return {
-        name.removeprefix(_RAW_HEADER): str(value)
-        for name, value in headers.items()
-        if name.startswith(_RAW_HEADER)
-    }
-
-
-def _reply(response: Any, model: Model) -> Reply:
-    usage = getattr(response, "usage", None)
-    tokens = (usage.prompt_tokens or 0, usage.completion_tokens or 0) if usage else (0, 0)
-    if not response.choices:
-        raise Failure(
-            "transient", "the response held no choices", maybe_billed=not any(tokens), tokens=tokens
-        )
-    message, ending = response.choices[0].message, response.choices[0].finish_reason
-    refused = ending == "content_filter" or getattr(message, "refusal", None)
-    # litellm drops the reason why Ollama's generate endpoint stopped.
-    filled = model.model.startswith("ollama/") and tokens[1] == model.max_tokens
-    cut_off = ending == "length" or filled
-    calls = [ToolCall.of((call.function.name, call.function.arguments)) for call in message.tool_calls or ()]
-    if message.content is None and not (refused or cut_off or calls):
-        raise Failure("empty", "the response held no content", maybe_billed=not any(tokens), tokens=tokens)
-    text = _THINKING.sub("", message.content or "")
-    if getattr(message, "reasoning_content", None):
-        text = text.lstrip()
-    return Reply(
-        text, *tokens, cut_off, FILTERED if refused else None, response.model or "", tool_calls=calls
-    )
+def _messages(request: Request) -> list[Message]:
+    """Copies, since litellm edits them. A target's go as production would send them."""
+    messages = [copy.deepcopy(turn) if "tool_calls" in turn else dict(turn) for turn in request.messages]
+    has_stable_part = request.purpose != "target" and messages and messages[0]["role"] == "system"
+    if has_stable_part and _CACHES_WHEN_ASKED.match(request.model.model):
+        block = {"type": "text", "text": messages[0]["content"], "cache_control": {"type": "ephemeral"}}
+        messages[0]["content"] = [block]
+    return messages

@@ -1,7 +1,7 @@
 """What goes to a model and what comes back."""
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from promptopt.records import Message, Tool, ToolCall
@@ -39,6 +39,14 @@ class Reply:
     tool_calls: Sequence[ToolCall] = ()
     context: Any = None
     """What a target function's answer rests on."""
+    cache_read_tokens: int = 0
+    """The part of `input_tokens` that the provider read from its prompt cache."""
+    cache_write_tokens: int = 0
+    reported_usd: float = 0.0
+    """The cost, where the provider states it."""
+    run: str = field(default="", compare=False)
+    """The run that paid for it. The client fills this in, and `time`."""
+    time: float = field(default=0.0, compare=False)
 
     def __post_init__(self) -> None:
         # The cache gives calls back as plain lists.

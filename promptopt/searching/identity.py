@@ -11,9 +11,9 @@ from promptopt.errors import InputError
 from promptopt.evaluator import Evaluator, judge_cache_epoch
 from promptopt.records import digest
 from promptopt.spec.code import split_reference
-from promptopt.spec.redaction import redact_settings
+from promptopt.spec.redaction import without_keys
 from promptopt.spec.task import Task
-from promptopt.store.database import Database
+from promptopt.store.database import open_store
 from promptopt.store.folder import RunFolder
 from promptopt.store.layout import runs_folder
 
@@ -42,7 +42,7 @@ def fingerprints(task: Task) -> dict[str, str]:
     # Defaults are left out, so that a key added by a later version does not strand stored runs.
     parts = task.space.model_dump(mode="json", exclude=_FREE_TO_CHANGE, exclude_defaults=True)
     for name in parts.keys() & {"target", "baseline", "judge", "models", "writer"}:
-        parts[name] = redact_settings(parts[name])
+        parts[name] = without_keys(parts[name])
     # Choices are positions, so the order of slots matters too.
     for name in parts.keys() & {"slots", "vary"}:
         parts[name] = list(parts[name].items())
@@ -69,7 +69,7 @@ def folder_for(task: Task, out: str | Path | None, storage: str | None, *, resum
 
 
 def _mark(task: Task, storage: str | None) -> str:
-    with Database(storage) as database:
+    with open_store(storage) as database:
         cache_epoch = judge_cache_epoch(database, task.space)
     return digest(fingerprints(task), cache_epoch) if cache_epoch else digest(fingerprints(task))
 

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 from urllib.parse import quote, unquote
 
@@ -19,12 +19,71 @@ _IN_TEXT = (
     re.compile(r"\b(?:Bearer|Basic) (?=[\w.~+/=-]{0,200}\d)([\w.~+/=-]{12,})"),
     re.compile(r"\b(sk-(?=[\w*-]{0,200}\d)[\w*-]{20,}|AIza[\w-]{30,})"),
 )
+_HEADERS = ("extra_headers", "default_headers", "headers")
+_SCHEMAS = ("tools", "json_schema")
+_SIGNS_IN = re.compile(r"auth|cookie|token|key|secret|session|pass", re.IGNORECASE)
+_RANDOM = re.compile(r"(?=[a-z]*\d)(?=\d*[a-z])[a-z\d]{16}", re.IGNORECASE)
 _remembered: set[str] = set()
+_header_keys: set[str] = set()
+_header_values: set[str] = set()
 
 
 def redact(text: str) -> str:
     """For errors, logs and settings: hides the keys that we know, and whatever looks like one."""
-    text = hide(text, known_secrets())
+    return _redact(text, _forms({*_secrets_in(os.environ), *_remembered, *_header_keys, *_header_values}))
+
+
+def redact_settings(settings: Any) -> Any:
+    """A copy of JSON-like settings that is fit to store: with no key, and no header's value."""
+    return _without_headers(without_keys(settings))
+
+
+def without_keys(settings: Any) -> Any:
+    """For a digest, which a new key must not change. Other headers stay, as one may choose the model."""
+    if isinstance(settings, Mapping):
+        return {
+            name: HIDDEN if _holds_secret(name, value) else without_keys(value)
+            for name, value in settings.items()
+        }
+    if isinstance(settings, list | tuple):
+        return [without_keys(value) for value in settings]
+    if isinstance(settings, str):
+        return _redact(settings, _forms({*_secrets_in(os.environ), *_remembered}))
+    return settings
+
+
+def secrets_in_replies() -> list[str]:
+    """A reply is scored, so only a sure key is hidden in it: one that we send, or a random-looking one."""
+    sent = {*_remembered, *_secrets_in({n: v for n, v in os.environ.items() if n.endswith("API_KEY")})}
+    others = filter(_RANDOM.search, _secrets_in(os.environ))
+    return _forms(
+        {*sent, *_header_keys, *others, *(value for value in _header_values if re.search(r"\d", value))}
+    )
+
+
+def hide(part: Any, secrets: Sequence[str]) -> Any:
+    """In text, or in all the text of something JSON-like. What merely looks like a key stays as it is."""
+    if isinstance(part, Mapping):
+        return {hide(name, secrets): hide(value, secrets) for name, value in part.items()}
+    if isinstance(part, list | tuple):
+        return [hide(value, secrets) for value in part]
+    for secret in secrets if isinstance(part, str) else ():
+        part = part.replace(secret, HIDDEN)
+    return part
+
+
+def remember(settings: Any) -> None:
+    """Note the keys in a URL or in request parameters, so that they are hidden when echoed bare."""
+    _remembered.update(_secrets_in(settings))
+    for headers in (settings.get(name) for name in _HEADERS) if isinstance(settings, Mapping) else ():
+        for name, value in headers.items() if isinstance(headers, Mapping) else ():
+            # A scheme or a cookie's name may be left out of an echo.
+            parts = {str(value), *re.findall(r"[ =]([^\s;=]+)", str(value))}
+            (_header_keys if _SIGNS_IN.search(str(name)) else _header_values).update(parts)
+
+
+def _redact(text: str, secrets: Sequence[str]) -> str:
+    text = hide(text, secrets)
     for pattern in (*_IN_URLS, *_IN_TEXT):
         text = pattern.sub(_without_group, text)
     return text
@@ -34,34 +93,20 @@ def _without_group(found: re.Match[str]) -> str:
     return found.string[found.start() : found.start(1)] + HIDDEN + found.string[found.end(1) : found.end()]
 
 
-def redact_settings(settings: Any) -> Any:
-    """A copy of JSON-like settings without keys, whether in a URL or under a name such as `api_key`."""
-    if isinstance(settings, Mapping):
+def _without_headers(settings: Any, name: Any = None) -> Any:
+    if isinstance(settings, Mapping) and name not in _SCHEMAS:
         return {
-            name: HIDDEN if _holds_secret(name, value) else redact_settings(value)
-            for name, value in settings.items()
+            key: HIDDEN if name in _HEADERS else _without_headers(value, key)
+            for key, value in settings.items()
         }
-    if isinstance(settings, list | tuple):
-        return [redact_settings(value) for value in settings]
-    return redact(settings) if isinstance(settings, str) else settings
+    if isinstance(settings, list):
+        return [_without_headers(value, name) for value in settings]
+    return settings
 
 
-def hide(text: str, secrets: Iterable[str]) -> str:
-    """For a model's reply, where text that merely looks like a key must stay as it is."""
-    for secret in secrets:
-        text = text.replace(secret, HIDDEN)
-    return text
-
-
-def remember(settings: Any) -> None:
-    """Note the keys in a URL or in request parameters, so that they are hidden when echoed bare."""
-    _remembered.update(_secrets_in(settings))
-
-
-def known_secrets() -> list[str]:
+def _forms(secrets: Iterable[str]) -> list[str]:
     """Longest first, as one may hold another."""
-    found = {*_secrets_in(os.environ), *_remembered}
-    forms = {form for secret in found for form in (secret, quote(secret, safe=""), unquote(secret))}
+    forms = {form for secret in secrets for form in (secret, quote(secret, safe=""), unquote(secret))}
     return sorted(filter(_is_distinctive, forms), key=len, reverse=True)
 
 

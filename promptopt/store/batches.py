@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable, Sequence
 from typing import Generic, TypeVar
 
-from promptopt.store.database import JSON, Database
+from promptopt.store.base import JSON, Store
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
@@ -13,7 +13,7 @@ Outcome = TypeVar("Outcome")
 class Batches(Generic[Item, Outcome]):
     """Applies items in order, taking together all that arrived while the last batch ran."""
 
-    def __init__(self, database: Database, apply: Callable[[list[Item]], Sequence[Outcome]]) -> None:
+    def __init__(self, database: Store, apply: Callable[[list[Item]], Sequence[Outcome]]) -> None:
         self._remote = database.shared
         self._apply = apply
         self._waiting: list[tuple[Item, asyncio.Future[Outcome]]] = []
@@ -51,7 +51,7 @@ class Batches(Generic[Item, Outcome]):
 class KeyValueStore:
     """One namespace of documents that never change once stored."""
 
-    def __init__(self, database: Database, namespace: str) -> None:
+    def __init__(self, database: Store, namespace: str) -> None:
         self._database = database
         self._namespace = namespace
         self._reads = Batches(database, self._read)

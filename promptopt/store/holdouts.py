@@ -3,13 +3,13 @@
 from collections.abc import Iterable
 from statistics import median_high
 
-from promptopt.store.database import Database
+from promptopt.store.base import Store
 
 _ROWS = "holdout-rows"
 _TESTS = "holdout-tests"
 
 
-def record_use(database: Database, row_ids: Iterable[str], test_id: str) -> int:
+def record_use(database: Store, row_ids: Iterable[str], test_id: str) -> int:
     """1 for the first test on these rows, 2 for the second. A test that is repeated keeps its number."""
     rows = set(row_ids)
     with database.transaction(_ROWS) as documents:

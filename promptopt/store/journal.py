@@ -5,19 +5,18 @@ from collections.abc import Awaitable, Callable
 from contextlib import nullcontext
 from weakref import WeakValueDictionary
 
-from promptopt.store.batches import Batches, KeyValueStore
-from promptopt.store.database import JSON, Database, lock_number
+from promptopt.store.base import JSON, Store
+from promptopt.store.batches import KeyValueStore
 
 POLL_SECONDS = 0.1
 
 
 class Journal:
-    def __init__(self, database: Database, run: str) -> None:
+    def __init__(self, database: Store, run: str) -> None:
         self._database = database
         self._namespace = f"steps/{run}"
         # Each value is stored in a list of one, to tell a step that gave None from one not yet taken.
         self._store = KeyValueStore(database, self._namespace)
-        self._locks = Batches(database, self._call_lock_functions)
         self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     def stored(self, name: str) -> JSON | None:
@@ -41,19 +40,7 @@ class Journal:
         return found[0]
 
     async def _take(self, name: str, compute: Callable[[], Awaitable[JSON]]) -> list[JSON] | None:
-        if not self._database.shared:
-            return await self._store.add(name, [await compute()])
-        # The server frees an advisory lock when its holder dies, so a claim needs no lease or clock.
-        number = lock_number(f"{self._namespace}/{name}")
-        claim = self._locks.submit(f"pg_try_advisory_lock({number})")
-        try:
-            if not await claim:
+        async with self._database.claim(f"{self._namespace}/{name}") as ours:
+            if not ours:
                 return None
             return await self._store.first(name) or await self._store.add(name, [await compute()])
-        finally:
-            if claim.cancelled() or claim.result():
-                await self._locks.submit(f"pg_advisory_unlock({number})")
-
-    def _call_lock_functions(self, calls: list[str]) -> list[bool]:
-        with self._database.session() as session:
-            return session.exec_driver_sql(f"SELECT ARRAY[{', '.join(calls)}]").scalar_one()

@@ -5,83 +5,48 @@ import contextlib
 import math
 import time
 import uuid
-from dataclasses import dataclass, field
+from collections.abc import Callable
 from typing import Literal
 
 from promptopt.errors import BudgetSpent, PromptoptError
 from promptopt.results import Spend
 from promptopt.spec.space import Budget
+from promptopt.store.account import Account, Bill, Hold, Unbilled
+from promptopt.store.base import Store
 from promptopt.store.batches import Batches
-from promptopt.store.database import Database, Documents, lock_number
 
 _ACCOUNTS = "accounts"
 _POLL_SECONDS = 0.1
-# Calls in flight are lost in a kill at their worst case, so they may hold only this share of what is left.
+# Calls in flight may hold only this share of what is left, in case their worst cases are too low.
 _SHARE_AT_RISK = 0.5
 
 Cap = Literal["calls", "usd", "minutes"]
-
-
-@dataclass(slots=True)
-class Hold:
-    """One attempt's claim on the budget."""
-
-    purpose: str
-    usd: float
-    """The most that it can cost."""
-    priced: bool
-    granted: bool = False
-
-
-@dataclass(frozen=True, slots=True)
-class _Bill:
-    hold: Hold
-    usd: float | None = 0.0
-    input_tokens: int = 0
-    output_tokens: int = 0
-    sent: bool = True
-
-
-@dataclass
-class _Account:
-    calls: int = 0
-    usd: float = 0.0
-    """With the calls in flight, and those lost, at their worst case."""
-    assumed_usd: float = 0.0
-    seconds: float = 0.0
-    input_tokens: int = 0
-    output_tokens: int = 0
-    unpriced_calls: int = 0
-    calls_by_purpose: dict[str, int] = field(default_factory=dict)
-    held: dict[str, float] = field(default_factory=dict)
-    """For each living worker, the part of `usd` that is in flight."""
-
-    def count(self, hold: Hold, calls: int) -> None:
-        self.calls += calls
-        self.unpriced_calls += 0 if hold.priced else calls
-        self.calls_by_purpose[hold.purpose] = self.calls_by_purpose.get(hold.purpose, 0) + calls
+_Entry = Hold | tuple[Hold, Bill] | None
 
 
 class Ledger:
-    """One account's spend, shared by its workers and carried across resumes."""
+    """One account's spend, shared by its workers and carried across resumes. `clock` gives seconds."""
 
-    def __init__(self, database: Database, account: str, budget: Budget) -> None:
+    def __init__(
+        self, database: Store, account: str, budget: Budget, clock: Callable[[], float] = time.monotonic
+    ) -> None:
         self.account = account
         self.budget = budget
         self._database = database
+        self._clock = clock
+        self._capped = budget.usd is not None
         self._worker = uuid.uuid4().hex
-        self._in_flight: dict[int, float] = {}
+        self._in_flight: dict[int, Hold] = {}
         self._batches = Batches(database, self._write)
         self._queue = asyncio.Lock()
         self._settled = asyncio.Event()
         self._broken: PromptoptError | None = None
         self.keep_back()
-        if database.shared:
-            with database.session() as session:
-                session.exec_driver_sql(f"SELECT pg_advisory_lock({lock_number(self._worker)})").close()
-        with database.documents() as documents:
-            # Workers share one clock, which runs only while one of them does.
-            self._began = time.monotonic() - self._read(documents).seconds
+        database.join(self._worker)
+        stored = Account.of(database.get(_ACCOUNTS, account))
+        self.began_in_format = stored.began_in_format
+        # Workers share one clock, which runs only while one of them does.
+        self._began = clock() - stored.seconds
 
     def keep_back(self, calls: int = 0, usd: float = 0.0, minutes: float = 0.0) -> None:
         """Until changed, this process's reservations must leave that much unspent."""
@@ -90,13 +55,14 @@ class Ledger:
         self._most_seconds = ((self.budget.minutes or math.inf) - minutes) * 60
 
     def spent(self) -> Spend:
-        with self._database.documents() as documents:
-            account = self._read(documents)
-            self._forget_dead(documents, account)
+        account = Account.of(self._database.get(_ACCOUNTS, self.account))
+        self._forget_dead(account)
+        estimated = account.estimated_usd(self._capped)
         return Spend(
             calls=account.calls,
-            usd=max(0.0, round(account.usd - sum(account.held.values()), 12)),
-            assumed_usd=account.assumed_usd,
+            usd=round(account.usd + estimated, 12),
+            assumed_usd=round(account.assumed_usd + estimated, 12),
+            assumed_calls=account.assumed_calls,
             minutes=max(account.seconds, self._seconds()) / 60,
             input_tokens=account.input_tokens,
             output_tokens=account.output_tokens,
@@ -116,12 +82,11 @@ class Ledger:
         limit = getattr(self.budget, cap)
         return BudgetSpent(f"The next call does not fit in budget.{cap}, which is {limit:.10g}.")
 
-    async def reserve(self, purpose: str, usd: float, priced: bool = True) -> Hold:
+    async def reserve(self, hold: Hold) -> None:
         """Waits while only calls in flight are in the way. Raises BudgetSpent. Follow it with `settle`."""
-        hold = Hold(purpose, usd, priced)
         try:
             if not self._queue.locked() and await self._granted(hold):
-                return hold
+                return
             async with self._queue:
                 self._settled.clear()
                 while not await self._granted(hold):
@@ -130,13 +95,11 @@ class Ledger:
                             await self._settled.wait()
                     self._settled.clear()
         except asyncio.CancelledError:
-            self._batches.submit(_Bill(hold, sent=False)).cancel()
+            self._batches.submit((hold, Bill("unsent"))).cancel()
             raise
-        return hold
 
-    async def settle(self, hold: Hold, usd: float | None, input_tokens: int, output_tokens: int) -> None:
-        """`usd` is None when no bill arrived, and then all that was held stays spent."""
-        written = self._batches.submit(_Bill(hold, usd, input_tokens, output_tokens))
+    async def settle(self, hold: Hold, bill: Bill) -> None:
+        written = self._batches.submit((hold, bill))
         self._settled.set()
         await written
 
@@ -154,64 +117,61 @@ class Ledger:
         return hold.granted
 
     def _seconds(self) -> float:
-        return time.monotonic() - self._began
+        return self._clock() - self._began
 
-    def _read(self, documents: Documents) -> _Account:
-        return _Account(**documents.get(_ACCOUNTS, self.account) or {})
-
-    def _write(self, entries: list[Hold | _Bill | None]) -> list[Cap | None]:
+    def _write(self, entries: list[_Entry]) -> list[Cap | None]:
         if self._broken:
             raise PromptoptError(str(self._broken))
         try:
-            with self._database.editing(_ACCOUNTS, self.account) as (document, documents):
-                account = _Account(**document)
+            with self._database.editing(_ACCOUNTS, self.account) as document:
+                account = Account.of(document)
                 outcomes = [self._enter(account, entry) for entry in entries]
                 if any(isinstance(entry, Hold) and not entry.granted for entry in entries):
-                    self._forget_dead(documents, account)
+                    self._forget_dead(account)
+                account.in_flight[self._worker] = self._held(account)
                 account.seconds = max(account.seconds, self._seconds())
-                document.update(vars(account))
+                document.clear()
+                document.update(account.document())
         except PromptoptError as error:
             self.halt(error)
             raise
         return outcomes
 
-    def _enter(self, account: _Account, entry: Hold | _Bill | None) -> Cap | None:
+    def _enter(self, account: Account, entry: _Entry) -> Cap | None:
         if isinstance(entry, Hold):
             return self._grant(account, entry)
-        if entry and entry.hold.granted:
-            if entry.usd is None:
-                account.assumed_usd += entry.hold.usd
-            else:
-                account.usd += entry.usd - entry.hold.usd
-            account.input_tokens += entry.input_tokens
-            account.output_tokens += entry.output_tokens
-            if not entry.sent:
-                account.count(entry.hold, -1)
-            del self._in_flight[id(entry.hold)]
-            account.held[self._worker] = sum(self._in_flight.values())
+        if entry and self._in_flight.pop(id(entry[0]), None):
+            account.settle(*entry, self._capped)
         return None
 
-    def _grant(self, account: _Account, hold: Hold) -> Cap | None:
+    def _grant(self, account: Account, hold: Hold) -> Cap | None:
         """The cap that refuses it for good, if any. A hold that is neither refused nor granted must wait."""
         if account.calls >= self._most_calls:
             return "calls"
         if self.seconds_to_start() <= 0:
             return "minutes"
-        held = sum(account.held.values())
-        left = self._most_usd - (account.usd - held)
-        if hold.usd and hold.usd > left:
-            return "usd"
-        if not (hold.usd and held and held + hold.usd > left * _SHARE_AT_RISK):
-            hold.granted = True
-            account.count(hold, 1)
-            account.usd += hold.usd
-            self._in_flight[id(hold)] = hold.usd
-            account.held[self._worker] = sum(self._in_flight.values())
+        if self._capped and hold.usd:
+            left = self._most_usd - account.usd - account.estimated_usd(capped=True)
+            others = (kinds for worker, kinds in account.in_flight.items() if worker != self._worker)
+            at_risk = sum(held.most_usd for kinds in others for held in kinds.values())
+            at_risk += sum(map(account.at_risk, self._in_flight.values()))
+            # A bill that is on its way may yet lower what is assumed for lost calls.
+            if at_risk and at_risk + account.at_risk(hold) > left * _SHARE_AT_RISK:
+                return None
+            if account.most_usd(hold) > left:
+                return "usd"
+        hold.granted = True
+        account.count(hold, 1)
+        self._in_flight[id(hold)] = hold
         return None
 
-    def _forget_dead(self, documents: Documents, account: _Account) -> None:
-        """What a dead worker held stays spent, and nobody waits for it."""
-        for worker in account.held.keys() - {self._worker}:
-            lock_is_free = f"SELECT pg_try_advisory_xact_lock_shared({lock_number(worker)})"
-            if not self._database.shared or documents.connection.exec_driver_sql(lock_is_free).scalar():
-                account.assumed_usd += account.held.pop(worker)
+    def _held(self, account: Account) -> dict[str, Unbilled]:
+        held: dict[str, Unbilled] = {}
+        for hold in self._in_flight.values():
+            held[hold.kind] = held.get(hold.kind, Unbilled()).plus(1, hold.input_usd, account.most_usd(hold))
+        return held
+
+    def _forget_dead(self, account: Account) -> None:
+        for worker in account.in_flight.keys() - {self._worker}:
+            if not self._database.is_living(worker):
+                account.lose(worker)

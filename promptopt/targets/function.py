@@ -9,8 +9,9 @@ from typing import Any
 from promptopt.bridge import call_user
 from promptopt.errors import CallFailed, InputError
 from promptopt.models.client import Client
-from promptopt.models.prices import estimate_tokens, price_of, tokens_in
+from promptopt.models.prices import price_of
 from promptopt.models.request import Reply, Request
+from promptopt.models.tokens import estimate_tokens, tokens_in
 from promptopt.records import Answer, Candidate, Example, Message, digest
 from promptopt.spec.task import Task
 from promptopt.spec.template import render

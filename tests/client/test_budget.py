@@ -1,18 +1,20 @@
 import asyncio
 import contextlib
 import random
-import time
 from dataclasses import replace
 
 import pytest
 from aiohttp import web
 
 from promptopt.bridge import wait_for
-from promptopt.errors import BudgetSpent, InputError
+from promptopt.errors import BudgetSpent, CallFailed, InputError
 from promptopt.models import prices
+from promptopt.models.attempts import TooLongForTheCap
 from promptopt.models.request import Reply, Request
 from promptopt.spec.space import Model, Price
-from tests.simulation.billing import PRICE, Biller
+from tests.simulation.billing import PRICE, QUIRKS, Biller
+from tests.simulation.fast_clock import run_fast
+from tests.simulation.server import completion
 
 MODEL = Model(model="openai/small", price=PRICE)
 
@@ -34,10 +36,95 @@ def test_the_servers_own_count_stays_within_the_cap_despite_faults(caller, serve
     biller = Biller(random.Random(0), failing=0.2, latency=0.01)
     server = serve(str, fault=biller)
     outcomes = caller.ask(MODEL.model_copy(update={"api_base": server.url}), range(200), **budget)
-    assert {type(outcome) for outcome in outcomes} == {Reply, BudgetSpent}
+    assert {type(outcome) for outcome in outcomes} - {TooLongForTheCap} == {Reply, BudgetSpent}
     assert server.calls == caller.spent.calls <= budget.get("calls", 2000)
     if "usd" in budget:
         assert 0.03 < biller.usd <= caller.spent.usd + 1e-9 <= 0.3
+
+
+@pytest.mark.parametrize("quirk", QUIRKS)
+@pytest.mark.parametrize("max_tokens", [300, None])
+def test_a_dollar_cap_holds_when_one_call_in_three_has_a_billing_quirk(caller, serve, quirk, max_tokens):
+    biller = Biller(random.Random(0), failing=1 / 3, faults=(quirk,))
+    model = MODEL.model_copy(update={"api_base": serve(str, fault=biller).url, "max_tokens": max_tokens})
+    outcomes = caller.ask(model, (f"{number} {'word ' * 300}" for number in range(100)), usd=0.15)
+    assert BudgetSpent in {type(outcome) for outcome in outcomes}
+    assert 0 < biller.usd <= 0.15
+
+
+def test_a_dollar_cap_holds_when_the_output_limit_does_not_bind_reasoning(caller):
+    bill = []
+
+    async def thinks(request):
+        bill.append(prices.usd(PRICE, 40, 920))
+        await asyncio.sleep(1)
+        return Reply("answer", 40, 920)
+
+    run_fast(
+        caller.gather(MODEL.model_copy(update={"max_tokens": 20}), range(200), transport=thinks, usd=0.1)
+    )
+    assert 0.07 < sum(bill) <= 0.1
+    assert caller.spent.usd == pytest.approx(sum(bill))
+
+
+@pytest.mark.parametrize("lost", [ConnectionError, TimeoutError])
+@pytest.mark.parametrize(("budget", "most"), [({}, 1.02), ({"usd": 3}, 1.4)])
+def test_lost_calls_are_priced_by_the_others_and_shown_as_assumed(caller, lost, budget, most):
+    sent = []
+
+    async def loses_some(request):
+        sent.append(request)
+        if len(sent) % 20 == 19:
+            raise lost
+        return Reply("answer", 10, 100)
+
+    run_fast(caller.gather(MODEL, range(1000), transport=loses_some, **budget))
+    each = prices.usd(PRICE, 10, 100)
+    assert 0.999 <= caller.spent.usd / (len(sent) * each) <= most
+    assert caller.spent.usd - caller.spent.assumed_usd == pytest.approx(1000 * each)
+    assert caller.spent.assumed_calls == len(sent) - 1000
+
+
+@pytest.mark.parametrize(("budget", "most"), [({}, 1.05), ({"usd": 0.15}, 2.2)])
+def test_a_server_that_sends_no_usage_is_priced_by_its_text(caller, serve, budget, most):
+    def uncounted(request, body):
+        return web.json_response(completion("word " * 80, body) | {"usage": None})
+
+    model = MODEL.model_copy(update={"api_base": serve(str, fault=uncounted).url})
+    assert answered(caller.ask(model, range(50), **budget)) == 50
+    assert 1 <= caller.spent.usd / (50 * prices.usd(PRICE, 5, 100)) + 1e-9 <= most
+    assert (caller.spent.assumed_usd, caller.spent.assumed_calls) == (caller.spent.usd, 50)
+
+
+def test_one_answer_that_loops_is_paid_for_once_and_leaves_room_for_the_others(caller):
+    limits = []
+
+    async def loops_on_one(request):
+        limits.append(limit := request.model.max_tokens)
+        looping = request.messages[0]["content"] == "loop"
+        return Reply("and again", 10, limit if looping else 50, cut_off=looping)
+
+    async def run():
+        async with caller.client(loops_on_one, usd=1.5) as client:
+            for _ in range(3):
+                with pytest.raises(CallFailed, match=r"had not ended after 16,384 tokens.*max_tokens"):
+                    await client.complete(request("loop"))
+            return await asyncio.gather(*(client.complete(request(number)) for number in range(500)))
+
+    assert answered(wait_for(run())) == 500
+    assert limits[:3] == [4096, 16_384, 4096]
+    assert limits[-1] == 256
+
+
+def test_an_output_limit_that_reasoning_spends_is_raised(caller, serve):
+    def starved(request, body):
+        message = "Could not finish the message because max_tokens or model output limit was reached."
+        error = {"error": {"message": message}}
+        return web.json_response(error, status=400) if body["max_tokens"] < 5000 else None
+
+    server = serve(lambda messages: "fine", fault=starved)
+    [reply] = caller.ask(MODEL.model_copy(update={"api_base": server.url}), usd=5)
+    assert (reply.text, server.calls, caller.spent.assumed_calls) == ("fine", 2, 1)
 
 
 def test_a_dollar_cap_holds_with_64_calls_in_flight_that_all_cost_their_worst(caller, storage):
@@ -90,21 +177,22 @@ def test_minutes_end_a_call_in_flight_and_stay_spent_on_a_resume(caller):
     async def hangs(request):
         await asyncio.Event().wait()
 
-    outcomes = caller.ask(MODEL, range(30), transport=hangs, minutes=0.005)
+    outcomes = run_fast(caller.gather(MODEL, range(30), transport=hangs, minutes=1.5))
     assert {str(outcome) for outcome in outcomes} == {
-        "The next call does not fit in budget.minutes, which is 0.005."
+        "The next call does not fit in budget.minutes, which is 1.5."
     }
     calls = caller.spent.calls
-    assert isinstance(caller.ask(MODEL, transport=instant, minutes=0.005)[0], BudgetSpent)
+    assert isinstance(caller.ask(MODEL, transport=instant, minutes=1.5)[0], BudgetSpent)
     assert caller.spent.calls == calls
 
 
-def test_the_clock_stands_still_between_resumes(caller, monkeypatch):
-    caller.ask(MODEL, ["before"], transport=instant, minutes=30)
-    monotonic = time.monotonic
-    with monkeypatch.context() as later:
-        later.setattr(time, "monotonic", lambda: monotonic() + 3600)
-        assert answered(asyncio.run(caller.gather(MODEL, ["after"], transport=instant, minutes=30))) == 1
+def test_the_clock_stands_still_between_resumes(caller):
+    async def an_hour_apart():
+        await caller.gather(MODEL, ["before"], transport=instant, minutes=30)
+        await asyncio.sleep(3600)
+        return await caller.gather(MODEL, ["after"], transport=instant, minutes=30)
+
+    assert answered(run_fast(an_hour_apart())) == 1
 
 
 def test_a_dollar_cap_and_no_price_is_refused(caller):

@@ -113,6 +113,20 @@ def test_a_stated_limit_is_kept_in_every_minute_and_used(stated):
     assert 400 / provider.seconds >= 0.9 * 2
 
 
+def test_a_stated_limit_on_tokens_holds_where_the_provider_counts_max_tokens():
+    provider = Provider()
+    provider.ask(100, tokens_per_minute=80_000, max_tokens=8000)
+    times = [time for time, _ in provider.attempts]
+    assert min(later - earlier for earlier, later in zip(times, times[10:], strict=False)) >= 59
+
+
+@pytest.mark.parametrize(("concurrency", "seconds"), [(64, 185), (4, 185), (1, 220)])
+def test_a_provider_that_falls_silent_is_given_one_time_out_and_a_little_more(concurrency, seconds):
+    provider = Provider(latency=lambda in_flight: 0.5 if provider.now() < 2 else 1e6)
+    assert kinds(provider.ask(1000, concurrency=concurrency)) == {Reply, ProviderDown}
+    assert provider.seconds < seconds
+
+
 def test_a_request_waits_as_long_as_it_was_told():
     provider = Provider(
         lambda now, text: now < 20 and Failure("throttled", "wait", headers={"retry-after": "20"})
@@ -189,15 +203,27 @@ def test_a_server_that_queues_calls_past_their_time_out_is_given_fewer():
     assert len(provider.attempts) < 1.4 * 400
 
 
-def test_headers_hold_calls_back_until_the_limit_resets(caller, serve):
+def test_headers_hold_calls_back_until_the_limit_resets(serve):
     def limited(request, body):
         headers = {"x-ratelimit-remaining-requests": "0", "x-ratelimit-reset-requests": "250s"}
         return web.json_response(completion("answer", body), headers=headers)
 
     server = serve(str, fault=limited)
-    caller.ask(Model(model="openai/any", api_base=server.url), ["warm up"], account="other")
-    caller.ask(Model(model="openai/any", api_base=server.url, concurrency=1), range(5), minutes=0.1)
-    assert server.calls == 2
+    model = {"api_base": server.url}
+
+    async def run():
+        loop, client = asyncio.get_running_loop(), Client(None, None)
+        skipped, time = [0], loop.time
+        loop.time = lambda: time() + skipped[0]
+        await client.complete(request(0, **model))
+        waiting = asyncio.create_task(client.complete(request(1, **model)))
+        await Client(None, None).complete(request(2, **model))
+        held_back = not waiting.done() and server.calls == 2
+        skipped[0] = 250
+        await waiting
+        return held_back
+
+    assert asyncio.run(run())
 
 
 @pytest.mark.parametrize(

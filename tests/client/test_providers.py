@@ -1,123 +1,33 @@
 """Each provider's wire format, through litellm, against a loopback server."""
 
-from dataclasses import dataclass
+import json
 from pathlib import Path
 
 import pytest
 from aiohttp import web
 
 from promptopt.errors import CallFailed, InputError, ProviderDown
+from promptopt.models.prices import price_of
 from promptopt.models.request import Reply
+from promptopt.records import ToolCall
 from promptopt.spec.space import Judge, Model, Price, TargetModel
+from tests.simulation.providers import (
+    ANTHROPIC,
+    FORMATS,
+    GEMINI,
+    KEY,
+    OPENAI,
+    document,
+    dropped,
+    error,
+    openai,
+    tool_call,
+)
 
-KEY = "k3y-for-tests-0123456789"
 PRICE = Price(input=1, output=10)
 
 
-def openai(text, ending):
-    finish = {"done": "stop", "cut": "length", "filtered": "content_filter"}[ending]
-    message = {"role": "assistant", "content": text, "reasoning_content": "hmm"}
-    usage = {"prompt_tokens": 20, "completion_tokens": 482, "total_tokens": 502}
-    return {
-        "id": "1",
-        "object": "chat.completion",
-        "model": "v1",
-        "choices": [{"index": 0, "message": message, "finish_reason": finish}],
-        "usage": usage | {"completion_tokens_details": {"reasoning_tokens": 448}},
-    }
-
-
-def anthropic(text, ending):
-    return {
-        "id": "1",
-        "type": "message",
-        "role": "assistant",
-        "model": "v1",
-        "content": [
-            {"type": "thinking", "thinking": "hmm", "signature": "s"},
-            {"type": "text", "text": text},
-        ],
-        "stop_reason": {"done": "end_turn", "cut": "max_tokens", "filtered": "refusal"}[ending],
-        "usage": {"input_tokens": 20, "output_tokens": 482},
-    }
-
-
-def gemini(text, ending):
-    content = {"role": "model", "parts": [{"text": "hmm", "thought": True}, {"text": text}]}
-    finish = {"done": "STOP", "cut": "MAX_TOKENS", "filtered": "SAFETY"}[ending]
-    usage = {
-        "promptTokenCount": 20,
-        "candidatesTokenCount": 34,
-        "thoughtsTokenCount": 448,
-        "totalTokenCount": 502,
-    }
-    return {"candidates": [{"content": content, "finishReason": finish}], "usageMetadata": usage}
-
-
-def ollama(text, ending):
-    return {
-        "model": "v1",
-        "response": f"<think>hmm</think>\n{text}",
-        "message": {"role": "assistant", "content": text, "thinking": "hmm"},
-        "done": True,
-        "done_reason": "length" if ending == "cut" else "stop",
-        "prompt_eval_count": 20,
-        "eval_count": 482,
-    }
-
-
-FORMATS = {
-    "openai/my-model": openai,
-    "anthropic/claude-sonnet-4-5": anthropic,
-    "gemini/gemini-2.5-pro": gemini,
-    "ollama_chat/llama3": ollama,
-    "ollama/llama3": ollama,
-}
-OPENAI, ANTHROPIC, GEMINI, *_ = FORMATS
 every_format = pytest.mark.parametrize("name", FORMATS)
-
-
-def error(status, message, headers=None, **details):
-    return lambda request: web.json_response(
-        {"error": {"message": message, **details}}, status=status, headers=headers
-    )
-
-
-def document(body):
-    return lambda request: web.json_response(body)
-
-
-def dropped(request):
-    request.transport.close()
-    return web.Response()
-
-
-@dataclass
-class Provider:
-    model: Model
-    bodies: list
-
-
-@pytest.fixture
-def provider(serve, monkeypatch):
-    """Plays the given responses in turn, and the last one from then on."""
-    for name in ("OPENAI", "ANTHROPIC", "GEMINI"):
-        monkeypatch.setenv(f"{name}_API_KEY", KEY)
-
-    def start(name, *responses, **settings):
-        bodies = []
-
-        def play(request, body):
-            if request.path.endswith("/api/show"):
-                return web.json_response({})
-            bodies.append(body)
-            return responses[min(len(bodies), len(responses)) - 1](request)
-
-        url = serve(str, fault=play).url
-        monkeypatch.setenv("OLLAMA_API_BASE", url)
-        return Provider(TargetModel(model=name, api_base=url, price=PRICE, **settings), bodies)
-
-    return start
 
 
 @every_format
@@ -157,54 +67,6 @@ def test_a_wrong_key_stops_at_once_and_is_not_repeated_in_the_message(caller, pr
 
 
 @pytest.mark.parametrize(
-    ("name", "response", "cause"),
-    [
-        (OPENAI, error(429, "You exceeded your current quota", code="insufficient_quota"), "quota"),
-        (OPENAI, error(404, "The model does not exist"), "no such model"),
-        (OPENAI, error(429, "Daily limit", {"Retry-After": "7200"}), "120 minutes"),
-        (ANTHROPIC, error(400, "Your credit balance is too low to access the API."), "credit"),
-        (GEMINI, error(400, "API key not valid. Please pass a valid API key."), "key was refused"),
-    ],
-)
-def test_what_cannot_mend_is_not_retried(caller, provider, name, response, cause):
-    [outcome] = caller.ask(provider(name, response).model)
-    assert isinstance(outcome, ProviderDown)
-    assert cause in str(outcome)
-    assert caller.spent.calls == 1
-
-
-def test_geminis_limit_by_the_minute_is_not_a_spent_quota(caller, provider):
-    limit = error(429, "You exceeded your current quota", details=[{"retryDelay": "0.01s"}])
-    assert caller.ask(provider(GEMINI, limit, document(gemini("Fine.", "done"))).model)[0].text == "Fine."
-
-
-BLOCKED = {"promptFeedback": {"blockReason": "SAFETY"}, "usageMetadata": {"promptTokenCount": 20}}
-DECLINED = openai(None, "done") | {
-    "choices": [{"index": 0, "message": {"role": "assistant", "refusal": "No."}, "finish_reason": "stop"}]
-}
-
-
-@pytest.mark.parametrize(
-    ("name", "response", "why"),
-    [
-        (OPENAI, document(openai(None, "filtered")), "content filter"),
-        (OPENAI, document(DECLINED), "content filter"),
-        (OPENAI, error(400, "The prompt was filtered", code="content_filter"), "content filter"),
-        (OPENAI, error(400, "Too many tokens", code="context_length_exceeded"), "context"),
-        (ANTHROPIC, document(anthropic("", "filtered")), "content filter"),
-        (ANTHROPIC, error(400, "prompt is too long: 210000 tokens > 200000 maximum"), "context"),
-        (GEMINI, document(gemini("", "filtered")), "content filter"),
-        (GEMINI, document(BLOCKED), "content filter"),
-        (GEMINI, error(400, "The input token count exceeds the maximum number of tokens allowed"), "context"),
-    ],
-)
-def test_a_refusal_is_an_answer_that_fails_and_not_missing_data(caller, provider, name, response, why):
-    [reply] = caller.ask(provider(name, response).model)
-    assert why in reply.refusal
-    assert caller.spent.calls == 1
-
-
-@pytest.mark.parametrize(
     ("response", "cause"),
     [
         (error(400, "Unrecognized request argument: top_q"), "top_q"),
@@ -220,6 +82,12 @@ def test_when_no_call_gives_an_answer_the_run_stops_and_says_why(caller, provide
     assert len(server.bodies) < 100
 
 
+def test_a_prompt_that_is_always_filtered_has_failed_answers_and_is_no_outage(caller, provider):
+    model = provider(OPENAI, document(openai(None, "filtered"))).model
+    assert all(reply.refusal for reply in caller.ask(model, range(20)))
+    assert isinstance(caller.ask(model, range(20, 60), purpose="judge")[-1], ProviderDown)
+
+
 def test_empty_choices_are_retried_and_billed(caller, provider):
     good = openai("Fine.", "done")
     assert (
@@ -233,14 +101,6 @@ def test_empty_choices_are_retried_and_billed(caller, provider):
 def test_null_content_is_asked_for_once_more(caller, provider, second):
     server = provider(OPENAI, document(openai(None, "done")), document(openai(second, "done")))
     assert (caller.ask(server.model)[0].text, len(server.bodies)) == (second or "", 2)
-
-
-def test_missing_usage_is_estimated_for_cost_and_charged_in_full_under_a_cap(caller, provider):
-    body = openai("word " * 80, "done")
-    del body["usage"]
-    [reply] = caller.ask(provider(OPENAI, document(body), max_tokens=500).model, usd=1)
-    assert reply.output_tokens == 100
-    assert caller.spent.usd > 500 * 10e-6
 
 
 def test_a_call_that_times_out_is_retried_and_counted_at_its_worst(caller, serve):
@@ -324,3 +184,136 @@ def test_no_key_reaches_the_store_the_logs_or_an_error(caller, provider, capfd, 
     assert "*** *** ***" in stored
     everything = " ".join([stored, str(failure), reply.text, caplog.text, *capfd.readouterr()])
     assert not [secret for secret in secrets if secret in everything]
+
+
+def test_no_header_value_is_stored_or_shown_when_echoed(caller, provider):
+    headers = {
+        "X-Auth": "lettersonlysecret",
+        "Cookie": "a=1; sid=c00kie-value",
+        "accessToken": "acc3ss-value",
+    }
+    echo = "lettersonlysecret c00kie-value acc3ss-value"
+    server = provider(
+        OPENAI, error(400, echo), document(openai(echo, "done")), params={"extra_headers": headers}
+    )
+    [failure], [reply] = caller.ask(server.model), caller.ask(server.model)
+    assert str(failure).endswith("*** *** ***)")
+    assert reply.text == "*** *** ***"
+
+
+def test_a_word_under_a_keys_name_stays_in_an_answer_and_a_random_key_does_not(caller, provider, monkeypatch):
+    monkeypatch.setenv("DYNAMO_PARTITION_KEY", "order_number")
+    monkeypatch.setenv("DYNAMO_SORT_KEY", "address_line_1")
+    monkeypatch.setenv("SIGNING_KEY", "9f86d081884c7d659a2f")
+    response = document(openai("order_number address_line_1 Customer support 9f86d081884c7d659a2f", "done"))
+    server = provider(OPENAI, response, params={"extra_headers": {"X-Title": "Customer support"}})
+    assert caller.ask(server.model)[0].text == "order_number address_line_1 Customer support ***"
+
+
+@every_format
+def test_thinking_that_the_prompt_asks_for_is_part_of_the_answer(caller, provider, name):
+    text = '<thinking>Two and two.</thinking>\n{"sum": 4}'
+    body = FORMATS[name](text, "done") | {"response": text}
+    for message in (body.get("message", {}), body.get("choices", [{}])[0].get("message", {})):
+        message.pop("thinking", None), message.pop("reasoning_content", None)
+    model, asked = provider(name, document(body)).model, "Reason in <thinking> tags, then give JSON."
+    assert caller.ask(model, [asked])[0].text == text
+    assert caller.ask(model, [asked], purpose="judge", fresh=True)[0].text == '{"sum": 4}'
+
+
+def test_azure_runs_with_a_key_and_an_address_and_else_names_what_is_missing(caller, provider, monkeypatch):
+    model = provider("azure/my-deployment", document(openai("Fine.", "done"))).model
+    with pytest.raises(InputError, match="set AZURE_API_KEY in"):
+        caller.ask(model)
+    monkeypatch.setenv("AZURE_API_KEY", KEY)
+    assert caller.ask(model)[0].text == "Fine."
+    with pytest.raises(InputError, match=r"^azure/my-deployment needs an address: set `api_base`"):
+        caller.ask(model.model_copy(update={"api_base": None}))
+
+
+def test_ollama_is_asked_for_a_context_that_holds_the_prompt(caller, provider):
+    server = provider("ollama_chat/llama3", document(FORMATS["ollama_chat/llama3"]("Fine.", "done")))
+    caller.ask(server.model, ["word " * 12_000])
+    caller.ask(server.model.model_copy(update={"params": {"num_ctx": 2048}}))
+    assert [body["options"]["num_ctx"] for body in server.bodies] == [32_768, 2048]
+
+
+@pytest.mark.parametrize("name", [OPENAI, "ollama_chat/llama3"])
+def test_a_prompt_that_the_server_cut_gives_no_answer(caller, provider, name):
+    counts = {"prompt_eval_count": 512, "usage": {"prompt_tokens": 512, "completion_tokens": 5}}
+    model = provider(name, document(FORMATS[name]("[[A]]", "done") | counts)).model
+    cut, whole = caller.ask(model, ["word " * 1100, "word " * 500])
+    assert isinstance(cut, CallFailed)
+    assert "read only 512 of about 1,379 tokens" in str(cut)
+    assert whole.text == "[[A]]"
+
+
+CHAT = [{"role": "system", "content": "The rubric."}, {"role": "user", "content": "Two answers."}]
+
+
+@pytest.mark.parametrize("purpose", ["target", "judge", "audit", "writer"])
+@pytest.mark.parametrize("name", [OPENAI, ANTHROPIC, GEMINI])
+def test_the_stable_part_is_marked_where_a_cache_needs_it_and_never_for_a_target(
+    caller, provider, name, purpose
+):
+    server = provider(name, document(FORMATS[name]("Fine.", "done")))
+    caller.ask(server.model, [CHAT], purpose=purpose)
+    if name == ANTHROPIC and purpose != "target":
+        marked = {"type": "text", "text": "The rubric.", "cache_control": {"type": "ephemeral"}}
+        assert server.bodies[0].pop("system") == [marked]
+    assert "cache" not in json.dumps(server.bodies)
+    assert CHAT[0] == {"role": "system", "content": "The rubric."}
+
+
+def test_cached_tokens_lower_the_bill_and_not_the_cost_of_serving(caller, provider):
+    usage = {"input_tokens": 100, "cache_read_input_tokens": 9000, "cache_creation_input_tokens": 900}
+    body = FORMATS[ANTHROPIC]("Fine.", "done") | {"usage": usage | {"output_tokens": 10}}
+    model = provider(ANTHROPIC, document(body), price=None).model
+    [reply] = caller.ask(model)
+    price = price_of(model)
+    assert reply.input_tokens == 10_000
+    assert caller.spent.usd == pytest.approx((price.input * (100 + 900 + 1125) + price.output * 10) / 1e6)
+
+
+TOOL = {
+    "type": "function",
+    "function": {
+        "name": "find_order",
+        "description": "Looks an order up. " * 50,
+        "parameters": {"type": "object", "properties": {"id": {"type": "string"}}},
+    },
+}
+EARLIER_CALL = {
+    "id": "c1",
+    "type": "function",
+    "function": {"name": "find_order", "arguments": '{"id": "6"}'},
+}
+WITH_TOOL_TURNS = [
+    {"role": "user", "content": "Where is order 6?"},
+    {"role": "assistant", "content": None, "tool_calls": [EARLIER_CALL]},
+    {"role": "tool", "tool_call_id": "c1", "content": "No such order."},
+    {"role": "user", "content": "Then order 7?"},
+]
+
+
+@every_format
+@pytest.mark.parametrize("content", [None, ""])
+def test_a_tool_call_is_an_answer_with_its_keys_hidden_and_comes_back_from_the_cache(
+    caller, provider, name, content
+):
+    server = provider(name, document(tool_call(name, "find_order", {"id": "7", "notes": [KEY]})))
+    chat = [turn | {"content": turn["content"] or content} for turn in WITH_TOOL_TURNS]
+    replies = [caller.ask(server.model, [chat], tools=[TOOL])[0] for _ in range(2)]
+    assert replies[0] == replies[1]
+    assert (replies[0].text, replies[0].cut_off) == ("", False)
+    assert replies[0].tool_calls == (ToolCall("find_order", {"id": "7", "notes": ["***"]}),)
+    [sent] = map(json.dumps, server.bodies)
+    assert "Looks an order up." in sent
+    assert "No such order." in sent
+
+
+def test_tools_and_tool_calls_count_in_an_estimate_of_tokens(caller, provider):
+    body = tool_call(OPENAI, "find_order", {"id": "7" * 400}) | {"usage": None}
+    [reply] = caller.ask(provider(OPENAI, document(body)).model, [WITH_TOOL_TURNS], tools=[TOOL])
+    assert reply.input_tokens > 300
+    assert reply.output_tokens > 100

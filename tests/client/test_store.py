@@ -13,10 +13,11 @@ from promptopt.errors import BudgetSpent, InputError, PromptoptError
 from promptopt.models.client import Client
 from promptopt.models.request import Reply, Request
 from promptopt.spec.space import Budget, Model, Price
-from promptopt.store.database import VERSION, Database
+from promptopt.store.database import open_store
 from promptopt.store.holdouts import record_use
 from promptopt.store.journal import Journal
 from promptopt.store.ledger import Ledger
+from promptopt.store.sql import VERSION
 
 HERE = Path(__file__).parent
 MODEL = Model(model="openai/small", price=Price(input=0, output=10), max_tokens=1000)
@@ -43,20 +44,20 @@ def hanging_worker(storage):
 
 
 def test_documents_last_and_the_first_default_wins(storage):
-    with Database(storage) as database:
+    with open_store(storage) as database:
         assert database.get("notes", "a") is None
         assert [database.setdefault("notes", "a", value) for value in ({"x": 1}, 2)] == [{"x": 1}] * 2
         database.put("notes", "b", 1)
         database.put("notes", "b", 2)
-    with Database(storage) as database:
+    with open_store(storage) as database:
         assert (database.get("notes", "b"), database.get("other", "b")) == (2, None)
 
 
 def test_a_newer_format_is_refused(storage):
-    with Database(storage) as database:
+    with open_store(storage) as database:
         database.put("store", "version", VERSION + 1)
     with pytest.raises(InputError, match="Upgrade promptopt"):
-        Database(storage)
+        open_store(storage)
 
 
 def test_a_damaged_file_is_named_and_left_alone():
@@ -64,7 +65,7 @@ def test_a_damaged_file_is_named_and_left_alone():
     path.parent.mkdir()
     path.write_text("not a database" * 100)
     with pytest.raises(PromptoptError, match=r"promptopt\.db.*Move the file"):
-        Database()
+        open_store()
     assert path.read_text() == "not a database" * 100
 
 
@@ -73,7 +74,7 @@ def test_a_damaged_file_is_named_and_left_alone():
 )
 def test_a_bad_url_is_a_clear_error_without_its_password(url):
     with pytest.raises(PromptoptError, match=r"postgresql|promptopt\[postgres") as raised:
-        Database(url)
+        open_store(url)
     assert "s3cret" not in str(raised.value)
 
 
@@ -85,7 +86,7 @@ def test_a_full_disk_stops_the_spending_and_loses_no_stored_reply(caller):
         return Reply("x" * 20_000, 10, 10)
 
     async def run():
-        with Database() as database:
+        with open_store() as database:
             with database.session() as session:
                 session.exec_driver_sql("PRAGMA max_page_count = 150").close()
             client = Client(database, Ledger(database, "run", Budget()), bulky)
@@ -107,8 +108,9 @@ def test_after_failures_and_a_kill_only_unpaid_calls_are_made_and_lost_ones_coun
     replies = caller.ask(MODEL, range(6), transport=instant, usd=1)
     assert [reply.text for reply in replies] == ["paid"] * 3 + ["new"] * 3
     assert caller.spent.calls == 6 + 3 + 3 + 3
-    assert caller.spent.usd == pytest.approx(3 * 0.01 + 6 * 0.0001)
-    assert caller.spent.assumed_usd == pytest.approx(3 * 0.01)
+    # Twice the average bill for each lost call, and the dearest bill once.
+    assert (caller.spent.assumed_calls, caller.spent.assumed_usd) == (3, pytest.approx(7 * 0.0001))
+    assert caller.spent.usd == pytest.approx((7 + 6) * 0.0001)
 
 
 def test_commands_that_start_together_in_one_folder_do_not_harm_each_other(caller, storage):
@@ -125,7 +127,7 @@ def test_commands_that_start_together_in_one_folder_do_not_harm_each_other(calle
 
 def test_holdout_uses_are_counted_by_row_across_runs(storage):
     rows = [f"row{number}" for number in range(1200)]
-    with Database(storage) as database:
+    with open_store(storage) as database:
         assert [record_use(database, rows, test) for test in "aba"] == [1, 2, 1]
         assert record_use(database, [*rows[5:], "new", "newer"], "c") == 3
         assert record_use(database, ["other", "another", rows[0]], "d") == 1
@@ -143,7 +145,7 @@ def test_a_step_is_computed_once_unless_it_raises(storage):
         steps = Journal(database, "run")
         return await asyncio.gather(*(steps.once("step", compute) for _ in range(3)), return_exceptions=True)
 
-    with Database(storage) as database:
+    with open_store(storage) as database:
         assert sorted(map(str, wait_for(run(database)))) == ["None", "None", "first try"]
         assert wait_for(run(database)) == [None] * 3
 
@@ -176,7 +178,7 @@ def test_workers_share_the_steps_the_budget_and_the_cache(postgres_url):
         return await asyncio.gather(*map(work, databases))
 
     with ExitStack() as stack:
-        results = wait_for(run([stack.enter_context(Database(postgres_url)) for _ in range(3)]))
+        results = wait_for(run([stack.enter_context(open_store(postgres_url)) for _ in range(3)]))
     assert results[0][:2] == results[1][:2] == results[2][:2]
     assert sorted(number for number, _ in computed) == list(range(30))
     assert len({worker for _, worker in computed}) == 3
@@ -193,7 +195,7 @@ def test_a_worker_waits_for_a_living_one_and_takes_over_from_a_dead_one(caller, 
     async def run(other):
         # The other worker holds $0.03, which leaves no room for this call while it lives.
         async with caller.client(instant, usd=0.05) as client:
-            with Database(postgres_url) as database:
+            with open_store(postgres_url) as database:
                 waiting = asyncio.gather(
                     Journal(database, "run").once("step", mine), client.complete(request(9))
                 )
@@ -205,7 +207,7 @@ def test_a_worker_waits_for_a_living_one_and_takes_over_from_a_dead_one(caller, 
     with hanging_worker(postgres_url) as other:
         step, reply = wait_for(run(other))
     assert (step, reply.text) == ("taken over", "new")
-    assert caller.spent.usd == pytest.approx(0.0304)
+    assert (caller.spent.assumed_calls, caller.spent.usd) == (3, pytest.approx(0.0011))
 
 
 def test_a_lost_connection_is_a_clear_error_and_stops_the_spending(caller, postgres_url):
@@ -213,11 +215,29 @@ def test_a_lost_connection_is_a_clear_error_and_stops_the_spending(caller, postg
 
     async def cuts_off(request):
         sent.append(request)
-        with Database(postgres_url) as other, other.session() as session:
+        with open_store(postgres_url) as other, other.session() as session:
             ours = "pg_stat_activity WHERE application_name = 'to_be_cut_off'"
             session.exec_driver_sql(f"SELECT pg_terminate_backend(pid, 1000) FROM {ours}")
         return Reply("new", 10, 10)
 
     with pytest.raises(PromptoptError, match="Cannot use the database"):
         caller.ask(MODEL.model_copy(update={"concurrency": 1}), range(10), transport=cuts_off)
+    assert len(sent) <= 2
+
+
+def test_a_database_that_goes_silent_is_given_up_on(caller, postgres_url, monkeypatch):
+    caller.url, sent = postgres_url, []
+    with open_store(postgres_url) as other, ExitStack() as stack:
+
+        async def blocks_the_table(request):
+            if not sent:
+                documents = stack.enter_context(other.transaction("blocker"))
+                documents.connection.exec_driver_sql("LOCK TABLE promptopt_documents")
+                monkeypatch.setattr("promptopt.store.postgres.SILENT_SECONDS", 0.3)
+            sent.append(request)
+            return Reply("new", 10, 10)
+
+        with pytest.raises(PromptoptError, match=r"Cannot use the database.*has not answered for 0.3 s"):
+            caller.ask(MODEL.model_copy(update={"concurrency": 1}), range(10), transport=blocks_the_table)
+        monkeypatch.setattr("promptopt.store.postgres.SILENT_SECONDS", 30)
     assert len(sent) <= 2

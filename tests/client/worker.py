@@ -7,7 +7,7 @@ from promptopt.errors import CallFailed
 from promptopt.models.client import Client
 from promptopt.models.request import Reply, Request
 from promptopt.spec.space import Budget, Model, Price
-from promptopt.store.database import Database
+from promptopt.store.database import open_store
 from promptopt.store.journal import Journal
 from promptopt.store.ledger import Ledger
 
@@ -40,7 +40,7 @@ async def main(storage):
         print("ready", flush=True)
         await calls
 
-    database = Database(storage or None)
+    database = open_store(storage or None)
     async with Client(database, Ledger(database, "run", Budget(usd=1)), transport) as client:
         await Journal(database, "run").once("step", step)
 

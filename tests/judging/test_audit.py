@@ -6,7 +6,7 @@ import pytest
 
 import promptopt
 from promptopt.models.request import Reply
-from promptopt.store.database import Database
+from promptopt.store.database import open_store
 
 ROWS = [
     {"question": f"Where is my order {n}?", "answer": str(n), "fact": f"It is at depot {n}."}
@@ -257,7 +257,7 @@ def test_a_new_task_is_no_drift_since_anchors_keep_the_references(space, from_fo
 
     audit("{{style}}")
     if from_format_1:
-        with Database(None) as database:
+        with open_store(None) as database:
             stored = database.get("drift", "shop")
             database.put("drift", "shop", {key: stored[key] for key in stored.keys() - {"task"}})
     later = audit("{{style}} Be terse.")

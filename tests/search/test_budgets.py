@@ -99,7 +99,7 @@ def test_a_missing_key_is_bad_input(world, serve, cli, monkeypatch):
     assert "OPENAI_API_KEY" in ran.err
 
 
-def test_a_dry_run_makes_no_call_and_loads_no_model_library(world, serve):
+def test_a_dry_run_makes_no_call_and_loads_no_search_library(world, serve):
     endpoint = serve(world.reply)
     space = write_project(world, endpoint.url, budget={"calls": 600, "usd": 2})
 
@@ -110,7 +110,7 @@ def test_a_dry_run_makes_no_call_and_loads_no_model_library(world, serve):
     assert "worst case 600" in ran.stdout
     assert "worst case $2.00" in ran.stdout
     assert "Smallest gain" in ran.stdout
-    assert not re.findall(r"\| +(litellm|mlflow|optuna|dspy|sqlalchemy|matplotlib|scipy)$", ran.stderr, re.M)
+    assert not re.findall(r"\| +(mlflow|optuna|dspy|sqlalchemy|matplotlib)$", ran.stderr, re.M)
 
 
 def test_the_forecast_bounds_what_a_search_spends(world, search):

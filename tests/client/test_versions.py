@@ -1,0 +1,81 @@
+"""A model can be replaced behind its name. Its old answers must not then be compared with new ones."""
+
+import asyncio
+import itertools
+import time
+
+import pytest
+
+from promptopt.errors import CallFailed
+from promptopt.models.request import Reply, Request
+from promptopt.spec.space import Model
+
+MODEL = Model(model="openai/small")
+DATED = "small-2026-01-01"
+
+
+class Upgradable:
+    def __init__(self, caller, monkeypatch):
+        self.caller, self.release, self.version, self.hours, self.calls = caller, "old", "", 0, 0
+        now = time.time
+        monkeypatch.setattr(time, "time", lambda: now() + 3600 * self.hours)
+
+    async def __call__(self, request):
+        self.calls += 1
+        return Reply(self.release, 1, 1, version=self.version)
+
+    def pair(self, candidate, run):
+        async def compared():
+            async with self.caller.client(self, run) as client:
+                requests = [Request(MODEL, [{"content": text}], "target") for text in (candidate, "baseline")]
+                return await client.from_one_version([lambda r=r: client.complete(r) for r in requests])
+
+        return [reply.text for reply in asyncio.run(compared())]
+
+
+@pytest.fixture
+def model(caller, monkeypatch):
+    return Upgradable(caller, monkeypatch)
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "run", "hours"),
+    [
+        (DATED, "small-2026-06-01", "second", 0),
+        (DATED, "small-2026-06-01", "first", 0),
+        ("", "", "second", 0),
+        ("small", "small", "second", 0),
+        ("", "", "first", 25),
+        (DATED, DATED, "second", 25),
+    ],
+)
+def test_both_sides_come_from_one_version_and_each_pair_is_paid_for_once(model, before, after, run, hours):
+    model.version = before
+    assert model.pair("one", "first") == ["old", "old"]
+    model.release, model.version, model.hours = "new", after, hours
+
+    assert [model.pair(candidate, run) for candidate in ("two", "three")] == [["new", "new"]] * 2
+    assert model.calls == 5
+
+    model.hours += 100
+    assert [model.pair(candidate, "third") for candidate in ("one", "two")] == [
+        ["old", "old"],
+        ["new", "new"],
+    ]
+    assert model.calls == 5
+
+
+@pytest.mark.parametrize(("version", "run"), [(DATED, "second"), ("", "first")])
+def test_a_recent_answer_is_reused_by_its_own_run_and_by_any_if_its_version_is_dated(model, version, run):
+    model.version = version
+    model.pair("one", "first")
+    model.hours = 20
+    model.pair("two", run)
+    assert model.calls == 3
+
+
+def test_answers_that_never_agree_in_version_are_missing_data(model, monkeypatch):
+    numbers = itertools.count()
+    monkeypatch.setattr(Upgradable, "version", property(lambda _: f"v{next(numbers)}"), raising=False)
+    with pytest.raises(CallFailed, match="different versions"):
+        model.pair("one", "first")
