@@ -3,11 +3,10 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from statistics import median
 from typing import Literal
 
 from promptopt.records import Comparison
-from promptopt.stats.edit_effects import chances
+from promptopt.stats.edit_effects import Chances, chances
 from promptopt.stats.length import length_term
 from promptopt.stats.overlap import WordIndex, content_words
 
@@ -16,17 +15,17 @@ Finding = Literal["helps", "harms", "no_effect", "unclear"]
 
 @dataclass(frozen=True)
 class EditSettings:
-    sure: float = 0.93
+    sure: float = 0.92
     """The chance of helping at which an edit is kept."""
     sure_to_remove: float = 0.998
     """The same, for an edit that takes away some of the user's words."""
     hopeless: float = 0.15
-    first_rows: int = 3
-    more_rows: int = 2
-    unseen_rows: int = 2
+    rows_a_step: int = 2
+    unseen_rows: int = 1
     """Rows that the writer was not shown, on which an edit must be tried before it is kept."""
     telling_overlap: float = 1.0
-    """How far a row's likeness must stand above the median to point at it."""
+    """How far a failure's likeness to an edit must stand above the lower quartile, for the edit to point at it."""
+    most_suspects: int = 4
     length_slope: float = 0.3
     """The win rate that a judge is taken to give for a unit of the length term."""
 
@@ -39,8 +38,8 @@ class EditTest:
     """The words that it adds and takes away."""
     prompted: Sequence[str] = ()
     """The failures that the writer was shown."""
-    meant: Sequence[str] = ()
-    """Rows that are known to bear on it."""
+    aimed_at: Sequence[str] = ()
+    """Rows that it seems to bear on."""
     removes: bool = False
     pairs: dict[str, Comparison] = field(default_factory=dict)
     counts: list[float] = field(default_factory=lambda: [0.0, 0.0, 0.0])
@@ -57,102 +56,89 @@ class EditSampler:
         self.settings = settings
         self._length_control = length_control
         self._feedback = WordIndex({})
-        self._tests: list[EditTest] = []
+        self._tests: dict[EditTest, None] = {}
 
     def notice(self, failures: Mapping[str, str]) -> None:
         """The feedback on each row that the leader is known to fail."""
         self._feedback = WordIndex(failures)
 
-    def likeness(self, test: EditTest) -> Counter[str]:
-        """Of each row to the edit, and to the rows that it is known to bear on."""
-        own = content_words(test.text)
-        found = self.inputs.likeness(own)
-        found.update(self._feedback.likeness(own))
-        known = [*test.meant, *test.rows_with(1), *test.rows_with(0)][:8]
-        for row in known:
-            for index in (self.inputs, self._feedback):
-                like = index.likeness(index.words.get(row, ()))
-                # A row is most like itself, which says nothing.
-                scale = 2 / (like.pop(row, 0) or 1) / len(known)
-                found.update({other: scale * value for other, value in like.items()})
-        return found
+    def pointed_at(self, text: str) -> list[str]:
+        """The known failures that these words single out, the likeliest first."""
+        found, failures = self._likeness(text), list(self._feedback.words)
+        scores = [found[row] for row in failures] or [0]
+        usual = sorted(scores)[len(scores) // 4] if len(scores) > 2 else 0
+        bar = max(usual + self.settings.telling_overlap, (usual + max(scores)) / 2)
+        return sorted((row for row in failures if found[row] >= bar), key=lambda row: -found[row])
 
-    def pointed_at(self, test: EditTest, rows: Sequence[str]) -> list[str]:
-        """Those of these rows that the writer or the edit's words single out."""
-        own = content_words(test.text)
-        found = self.inputs.likeness(own)
-        found.update(self._feedback.likeness(own))
-        usual = (
-            median(found[row] for row in self.inputs.words if row in self._feedback.words)
-            if self._feedback.words
-            else 0
-        )
-        best = max((found[row] for row in rows), default=0)
-        bar = max(usual + self.settings.telling_overlap, (usual + best) / 2)
-        return [row for row in rows if row in test.meant or found[row] >= bar]
+    def likeness_to(self, text: str, rows: Sequence[str]) -> float:
+        return max(map(self._likeness(text).__getitem__, rows))
 
-    def next_rows(self, test: EditTest, count: int = 0) -> list[str]:
-        """The failures that it may bear on, then rows like them, which also show any harm."""
-        likeness = self.likeness(test)
-        left = sorted(
-            (row for row in self.inputs.words if row not in test.pairs), key=lambda row: -likeness[row]
-        )
-        count = count or (self.settings.more_rows if test.pairs else self.settings.first_rows)
-        if not self._owed_unseen(test) or self._chance(test) < self._bar(test):
-            suspects = self._suspects(test)
-            left.sort(key=lambda row: (row not in test.meant, row not in suspects))
-        else:
-            left.sort(key=lambda row: row in test.prompted)
-        return left[:count]
+    def next_rows(self, test: EditTest) -> list[str]:
+        """The failures that it may bear on, then rows like them and like those that it has changed."""
+        by_words = self.inputs.likeness(content_words(test.text))
+        best = max(max(by_words.values(), default=0), self.settings.telling_overlap)
+        known = list(dict.fromkeys([*test.aimed_at, *test.rows_with(1)]))[:12]
+        kinship, suspects = self.inputs.kinship(known), self._suspects(test)
+        wants_unseen = self._owed_unseen(test) and self.chances(test).helps >= self._bar(test)
+
+        def rank(row: str) -> tuple[bool, bool, float]:
+            likeness = by_words[row] / best + kinship[row] + 0.25 * (row in self._feedback.words)
+            return wants_unseen and row in test.prompted, row not in suspects, -likeness
+
+        left = sorted((row for row in self.inputs.words if row not in test.pairs), key=rank)
+        # Long tests go in larger steps, since each step waits for a model twice.
+        return left[: 1 if wants_unseen else max(self.settings.rows_a_step, len(test.pairs) // 4)]
 
     def tell(self, test: EditTest, pairs: Sequence[Comparison]) -> None:
-        if test not in self._tests:
-            self._tests.append(test)
+        self._tests[test] = None
         for pair in pairs:
             test.pairs[pair.example] = pair
             if pair.score is None:
                 continue
             test.counts[{1.0: 0, 0.0: 1}.get(pair.score, 2)] += 1
             if self._length_control and pair.stage == "judge":
-                # Being longer buys some wins, and is given no credit for them. Being shorter earns nothing.
-                bought = self.settings.length_slope * max(
-                    float(length_term(pair.length, pair.baseline_length)), 0
-                )
-                test.counts[0] -= bought
-                test.counts[1] += bought
+                # Being longer buys some wins, and gets no credit for them. Being shorter earns nothing.
+                longer = max(float(length_term(pair.length, pair.baseline_length)), 0)
+                test.counts[0] -= self.settings.length_slope * longer
+                test.counts[1] += self.settings.length_slope * longer
 
     def finding(self, test: EditTest) -> Finding:
         helps, harms = self.chances(test)
-        if helps >= self._bar(test) and _mean_gain(test) >= 0:
+        if helps >= self._bar(test) and _gain_in_units(test) >= 0:
             return "unclear" if self._owed_unseen(test) else "helps"
         if harms >= self.settings.sure:
             return "harms"
         is_looked_for = all(row in test.pairs for row in self._suspects(test))
         return "no_effect" if helps < self.settings.hopeless and is_looked_for else "unclear"
 
-    def chances(self, test: EditTest) -> tuple[float, float]:
-        """That it helps, and that it harms."""
-        others = [other for other in self._tests if other is not test]
-        found = chances([[max(count, 0) for count in one.counts] for one in (test, *others)])
-        return float(found.helps[0]), float(found.harms[0])
+    def chances(self, test: EditTest) -> Chances:
+        tests = [test, *(other for other in self._tests if other is not test)]
+        return chances([one.counts for one in tests], [bool(one.aimed_at) for one in tests])
 
     def reach(self, test: EditTest, graded: Sequence[str]) -> tuple[float, float]:
-        """Of the graded rows, the share whose answer it changes for better or worse, and the net gain."""
-        failing = [row for row in graded if row in self._feedback.words]
-        like = {*(self.pointed_at(test, failing) or failing or graded)}
+        """The share of rows whose answer it changes for better or worse, and the net gain.
+
+        The graded rows are a random sample, so the share of them that is like the tested rows scales the test.
+        """
+        kinship = self.inputs.kinship(test.rows_with(1)[:12])
+        like = (
+            {row for row in graded if row in test.aimed_at or kinship[row] > 0.5}
+            if test.aimed_at
+            else {*graded}
+        )
         like |= {row for row in graded if row in test.pairs and test.pairs[row].score in (0, 1)}
-        scores = [pair.score for row, pair in test.pairs.items() if row in like and pair.score is not None]
-        weight = len(like) / max(len(graded), 1) / max(len(scores), 1)
+        scores = [pair.score for pair in test.pairs.values() if pair.score is not None]
+        weight = max(len(like), 1) / max(len(graded), 1) / max(len(scores), 1)
         return weight * (scores.count(1) + scores.count(0)), weight * (scores.count(1) - scores.count(0))
 
-    def _suspects(self, test: EditTest) -> list[str]:
-        """With nothing to point at some, any of the failures that prompted it may be the one."""
-        if not self.pointed_at(test, test.prompted):
-            return list(test.prompted)
-        return self.pointed_at(test, list(dict.fromkeys([*test.prompted, *self._feedback.words])))[:8]
+    def _likeness(self, text: str) -> Counter[str]:
+        found = self.inputs.likeness(own := content_words(text))
+        found.update(self._feedback.likeness(own))
+        return found
 
-    def _chance(self, test: EditTest) -> float:
-        return self.chances(test)[0]
+    def _suspects(self, test: EditTest) -> Sequence[str]:
+        """With nothing to point at some, any of the failures that prompted it may be the one."""
+        return test.aimed_at[: self.settings.most_suspects] or test.prompted
 
     def _bar(self, test: EditTest) -> float:
         return self.settings.sure_to_remove if test.removes else self.settings.sure
@@ -162,7 +148,7 @@ class EditSampler:
         return sum(row not in test.prompted for row in test.pairs) < min(self.settings.unseen_rows, available)
 
 
-def _mean_gain(test: EditTest) -> float:
-    """In a metric's own units, where a few large losses can outweigh many small wins."""
+def _gain_in_units(test: EditTest) -> float:
+    """Under a metric, a few large losses can outweigh many small wins."""
     values = ((pair.value, pair.baseline_value) for pair in test.pairs.values())
     return sum(ours - theirs for ours, theirs in values if ours is not None and theirs is not None)

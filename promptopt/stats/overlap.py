@@ -2,12 +2,13 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 import regex
 
 UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 _WORD = regex.compile(rf"[{UNSPACED}]|[^\W{UNSPACED}]+")
+_HAS_THE_WORD = 0.8
 _ENDING = regex.compile(r"(?<=\p{L}{3})(?:ing|ed|es|e|(?<!s)s)$")
 _FUNCTION_WORDS = regex.compile(
     r"an?|the|and|or|but|if|when|then|of|to|in|on|at|by|for|from|with|as|about|is|are|was|be|been|do|does"
@@ -40,9 +41,6 @@ class WordIndex:
             for word in own:
                 self._holders[word].append(name)
 
-    def count(self, word: str) -> int:
-        return len(self._holders.get(word, ()))
-
     def likeness(self, query: Iterable[str]) -> Counter[str]:
         """For each text, the summed inverse document frequency of the words that it shares with the query."""
         found: dict[str, float] = defaultdict(float)
@@ -51,4 +49,18 @@ class WordIndex:
             holders = self._holders.get(word, ())
             for name in holders:
                 found[name] += math.log(len(self.words) / len(holders))
+        return Counter(found)
+
+    def kinship(self, examples: Sequence[str]) -> Counter[str]:
+        """For each text, the chance that it has the word which makes these examples alike."""
+        held = Counter(word for name in examples for word in sorted(self.words.get(name, ())))
+        weights = {}
+        for word, count in held.items():
+            if (share := len(self._holders[word]) / len(self.words)) < 0.5:
+                lacking = (len(examples) - count) * math.log((1 - _HAS_THE_WORD) / (1 - share))
+                weights[word] = math.exp(math.log(share) + count * math.log(_HAS_THE_WORD / share) + lacking)
+        found, total = dict.fromkeys(self.words, 0.0), sum(weights.values())
+        for word, weight in weights.items():
+            for name in self._holders[word]:
+                found[name] += weight / total
         return Counter(found)

@@ -23,8 +23,10 @@ class Failures:
         self.rows = {row.id: row for row in rows}
         self.grades: dict[str, Graded] = {}
         self._evidence = evidence
+        self._is_by_judge = evidence.scoring.evaluator.task.space.metric is None
         self._graded_by: dict[str, str] = {}
         self._shown: Counter[str] = Counter()
+        self._offered: Counter[str] = Counter()
 
     @property
     def known(self) -> dict[str, str]:
@@ -39,6 +41,18 @@ class Failures:
         for row, value in rows:
             if row in self.grades and value is not None:
                 self.grades[row] = Graded(row, value=value, feedback=self.grades[row].feedback)
+
+    def forget(self, rows: Iterable[str]) -> None:
+        for row in rows:
+            self.grades.pop(row, None)
+            self._graded_by.pop(row, None)
+
+    def passes(self) -> list[str]:
+        """Rows that passed when last graded. Each call puts other ones first."""
+        known = self.known
+        rows = sorted((row for row in self.grades if row not in known), key=self._offered.__getitem__)
+        self._offered.update(rows[: len(rows) // 2])
+        return rows
 
     async def find(self, leader: Candidate, any_cases: bool = False) -> tuple[list[Attempt], list[Attempt]]:
         """Failures that are worth showing, with like ones together, and some successes.
@@ -61,6 +75,9 @@ class Failures:
         while graded < min(len(stale), 1 if any_cases else MOST_ROWS_A_ROUND):
             fresh = sum(self._shown[row] < SHOWINGS for row in self._current(leader))
             if fresh >= (FAILURES_SHOWN if graded < ROWS_A_ROUND else FEW_FAILURES):
+                break
+            # A judge may find no fault with any answer, and yet prefer another.
+            if graded >= ROWS_A_ROUND and not self.known and self._is_by_judge:
                 break
             batch = stale[graded : graded + max(FAILURES_SHOWN - fresh, 4)]
             await self.grade(leader, batch)

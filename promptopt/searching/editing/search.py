@@ -14,8 +14,9 @@ from promptopt.records import Candidate, Comparison, Example
 from promptopt.samplers.edits import EditSampler, EditSettings
 from promptopt.searching.editing.evidence import EditEvidence, ShareSpent, step_of
 from promptopt.searching.editing.failures import Failures
+from promptopt.searching.editing.harm import harmful_among, undone
 from promptopt.searching.editing.shortening import keep_safe_cuts
-from promptopt.searching.editing.trials import EditTrial, Sides, run_tests, sides, undone
+from promptopt.searching.editing.trials import EditTrial, Sides, run_tests, sides
 from promptopt.spec.goal import Goal
 from promptopt.spec.space import Writer
 from promptopt.stats.length import length_term
@@ -26,10 +27,12 @@ EDITS_A_REWRITE = 12
 ROWS_AN_EDIT, ROWS_TO_SETTLE = 24, 200
 PATIENCE = 4
 """Rewrites in a row that may bring nothing."""
-SAMPLE_ROWS, FAILURES_CHECKED, EDITS_SUSPECTED = 12, 12, 4
+SAMPLE_ROWS, PASSES_CHECKED = 12, 8
 CAUTION = 0.7
 """Edits were kept for looking good on these rows, so their sum overstates the lead."""
 
+_HARMED = "it harmed more rows than it mended"
+_UNTESTED = "it was not tested"
 _WHY = {
     "helps": "it mended answers",
     "harms": "it made answers worse",
@@ -68,7 +71,7 @@ class EditSearch:
             return "the prompt has no text that `export` could write back"
         self._start_outlook = outlook
         reserve = self._evidence.reserve
-        closing = (SAMPLE_ROWS + FAILURES_CHECKED) * (reserve.plan.pair_calls - 1)
+        closing = SAMPLE_ROWS * (reserve.plan.pair_calls - 1)
         self._evidence.kept_calls = min(closing, reserve.plan.search_calls // 10)
         try:
             reason = await self._rounds()
@@ -79,7 +82,7 @@ class EditSearch:
             reason = str(spent) if isinstance(spent, ShareSpent) else "its share of the budget was spent"
         self._evidence.kept_calls = 0
         with suppress(BudgetSpent):
-            await self._check_for_harm()
+            await self._sample()
         return reason
 
     @property
@@ -113,7 +116,8 @@ class EditSearch:
             else:
                 await self._test_together(trials)
                 await self._test_again(leader, trials)
-            barren = barren + 1 if self.leader is leader else 0
+                await self._check_passes(leader, [trial for trial in trials if trial.kept])
+            barren = barren + 1 if self.leader.texts == leader.texts else 0
         return "more rewrites were unlikely to pay"
 
     async def _cases(self) -> tuple[list[Attempt], list[Attempt]]:
@@ -149,14 +153,18 @@ class EditSearch:
                 continue
             # A change to an earlier edit must not lose what that one won.
             won = [row for trial in self._at(one.edit) for row in trial.test.rows_with(1)[:2]]
-            trial = EditTrial.of(self.leader, one.edit, prompted, [*one.rows, *won])
-            trial.why, trial.is_settled = one.fault or "it was not tested", bool(one.fault)
+            pointed = self.sampler.pointed_at(f"{one.edit.old} {one.edit.new}")
+            trial = EditTrial.of(
+                self.leader, one.edit, prompted, [*dict.fromkeys([*one.rows, *won, *pointed])]
+            )
+            trial.why, trial.is_settled = one.fault or _UNTESTED, bool(one.fault)
             self.trials.append(trial)
             usable += [trial] * (not one.fault)
         if self._goal.kind == "cheaper":
             return usable
-        usable.sort(key=lambda trial: not self.sampler.pointed_at(trial.test, prompted))
-        return usable[:EDITS_A_REWRITE]
+        # Beside edits that are aimed at failures, one that is not is mostly padding, and waits for spare calls.
+        aimed = [trial for trial in usable if trial.test.aimed_at]
+        return (aimed if 2 * len(aimed) >= len(usable) else usable)[:EDITS_A_REWRITE]
 
     async def _test_together(self, trials: list[EditTrial]) -> None:
         """Each edit is left out in turn from the whole rewrite, since a row may need several."""
@@ -170,46 +178,50 @@ class EditSearch:
         for trial in latest:
             if len(latest) == 1 or trial.kept or trial.is_settled:
                 continue
-            if trial.test.removes:
+            if not trial.edit.new:
                 # What a new rule has mended, the sentence that caused it is still there to contradict.
                 rows, draft = [row for one in latest if one.kept for row in one.test.rows_with(1)], before
             else:
-                rows, draft = [row for row in self.failures.known if row in trial.test.prompted], self.leader
-            ties = [row for row in rows if row not in trial.test.pairs or trial.test.pairs[row].value != 0]
-            if meant := self.sampler.pointed_at(trial.test, ties):
-                trial.test = replace(trial.test, prompted=meant, meant=meant, pairs={}, counts=[0.0] * 3)
+                rows, draft = (
+                    [row for row, pair in trial.test.pairs.items() if _both_right(pair)],
+                    self.leader,
+                )
+            if aimed_at := [
+                row for row in trial.test.aimed_at if row in rows and row in self.failures.grades
+            ]:
+                trial.test = replace(trial.test, aimed_at=aimed_at, pairs={}, counts=[0.0] * 3)
                 await self._test({trial: sides(draft, trial.edit)})
 
     async def _settle(self) -> None:
         """With calls to spare, an edit that may shift every row a little gets the rows to show it."""
-        for trial in sorted(self.trials, key=lambda trial: -self.sampler.chances(trial.test)[0]):
-            is_open = trial.tests and not (trial.kept or trial.is_settled) and trial.why == _WHY["unclear"]
-            if (
-                is_open
-                and self._goal.kind != "cheaper"
-                and self.leader.current(trial.edit.place) == trial.edit.old
-            ):
+        for trial in sorted(self.trials, key=lambda trial: -self.sampler.chances(trial.test).helps):
+            is_open = self._goal.kind != "cheaper" and trial.why in (_UNTESTED, _WHY["unclear"])
+            if is_open and self.leader.current(trial.edit.place) == trial.edit.old:
                 await self._test({trial: sides(self.leader, trial.edit)}, ROWS_TO_SETTLE)
 
-    async def _check_for_harm(self) -> None:
-        """An edit may harm rows unlike those that it was tested on. They show as losses to the start."""
+    async def _check_passes(self, before: Draft, new: list[EditTrial]) -> None:
+        """A metric makes this check cheap and sharp. A judge's reasons bring harm to the writer instead."""
+        if new and self._space.metric and (rows := self.failures.passes()):
+            [pairs] = await self._evidence.compare(
+                [(self.leader.candidate, before.candidate, rows[:PASSES_CHECKED])]
+            )
+            await self._drop_harmful(new, pairs, rows[PASSES_CHECKED:])
+
+    async def _sample(self) -> None:
         if not self.kept:
             return
-        leader, baseline = self.leader.candidate, self._evidence.scoring.baseline
-        sample = [row.id for row in self._rows[:SAMPLE_ROWS]]
-        [self.sample] = await self._evidence.compare([(leader, baseline, sample)])
-        self.steps = [step_of((leader, baseline, sample))]
-        failing = list(self.failures.known)[:FAILURES_CHECKED]
-        [pairs] = await self._evidence.compare([(leader, self.leader.start, failing)])
-        if not (lost := [pair.example for pair in pairs if pair.score == 0]) or self._goal.kind == "cheaper":
-            return
-        suspects = sorted(
-            self.kept, key=lambda one: -max(map(self.sampler.likeness(one.test).__getitem__, lost))
+        contest = (
+            self.leader.candidate,
+            self._evidence.scoring.baseline,
+            [row.id for row in self._rows[:SAMPLE_ROWS]],
         )
-        undoings = [EditTrial.of(self.leader, undone(self.leader, one.edit), lost, lost) for one in suspects]
-        await self._test(
-            {one: sides(self.leader, one.edit) for one in undoings[:EDITS_SUSPECTED]}, 2 * len(lost) + 4
-        )
+        [self.sample], self.steps = await self._evidence.compare([contest]), [step_of(contest)]
+
+    async def _drop_harmful(self, trials: list[EditTrial], pairs: list[Comparison], rows: list[str]) -> None:
+        for trial in await harmful_among(self._evidence, self.sampler, self.leader, trials, pairs, rows):
+            trial.kept, trial.is_settled, trial.why = False, True, _HARMED
+            self.leader = self.leader.with_edits([undone(self.leader, trial.edit)])
+            self.failures.forget(trial.test.rows_with(1))
 
     async def _test(self, trials: dict[EditTrial, Sides], most_rows: int = ROWS_AN_EDIT) -> None:
         try:
@@ -239,7 +251,7 @@ class EditSearch:
         for one in earlier:
             one.kept, one.why = (
                 False,
-                "it harmed more rows than it mended" if is_undoing else "a later edit improved on it",
+                _HARMED if is_undoing else "a later edit improved on it",
             )
             one.is_settled = True
             trial.share, trial.effect = trial.share + one.share, trial.effect + one.effect
@@ -260,3 +272,8 @@ class EditSearch:
 
     def _at(self, edit: Edit) -> list[EditTrial]:
         return [trial for trial in self.kept if trial.edit.place == edit.place]
+
+
+def _both_right(pair: Comparison) -> bool:
+    """As far as can be told: a judge's tie does not say."""
+    return pair.score == 0.5 and (pair.stage == "identical" if pair.value is None else pair.value > 0)

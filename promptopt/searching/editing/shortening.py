@@ -53,8 +53,8 @@ async def _try_cut(evidence: EditEvidence, sampler: EditSampler, leader: Draft, 
         sampler.tell(test, (await evidence.compare([(cut, other, rows)]))[0])
     wins, losses, _ = trial.test.counts
     trial.share = len(needed.rows_with(1)) / len(sampler.inputs.words)
-    trial.kept = sampler.chances(works)[0] >= sampler.settings.sure and (
-        losses <= wins or sampler.chances(trial.test)[1] < HARMLESS
+    trial.kept = sampler.chances(works).helps >= sampler.settings.sure and (
+        losses <= wins or sampler.chances(trial.test).harms < HARMLESS
     )
     return "answers held on the rows that call on it" if trial.kept else "answers did not hold"
 

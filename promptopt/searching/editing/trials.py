@@ -1,7 +1,7 @@
 """Testing edits, and the record of what became of each."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 from promptopt.proposers.draft import Draft, Edit
 from promptopt.records import Candidate
@@ -30,11 +30,11 @@ class EditTrial:
 
     @classmethod
     def of(
-        cls, draft: Draft, edit: Edit, prompted: Sequence[str] = (), meant: Sequence[str] = ()
+        cls, draft: Draft, edit: Edit, prompted: Sequence[str] = (), aimed_at: Sequence[str] = ()
     ) -> "EditTrial":
         own = content_words(draft.original(edit.place)) & content_words(edit.old)
         removes = bool(own - content_words(edit.new)) or (not edit.new and not edit.place.addition)
-        return cls(edit, EditTest(f"{edit.old} {edit.new}", prompted, meant, removes))
+        return cls(edit, EditTest(f"{edit.old} {edit.new}", prompted, aimed_at, removes))
 
 
 def sides(draft: Draft, edit: Edit, others: Sequence[Edit] = ()) -> Sides:
@@ -52,19 +52,15 @@ async def run_tests(
     sampler: EditSampler,
     tests: dict[EditTest, Sides],
     most_rows: int,
-    is_open: Callable[[EditTest], bool] | None = None,
 ) -> None:
     """A few rows at a time for each, side by side, until each is clear or has had `most_rows`."""
-    is_open = is_open or (lambda test: sampler.finding(test) == "unclear")
     while True:
-        waiting = (test for test in tests if len(test.pairs) < most_rows and is_open(test))
+        waiting = (
+            test for test in tests if len(test.pairs) < most_rows and sampler.finding(test) == "unclear"
+        )
         wave = {test: rows for test in waiting if (rows := sampler.next_rows(test))}
         if not wave:
             return
         results = await evidence.compare([(*tests[test], rows) for test, rows in wave.items()])
         for test, pairs in zip(wave, results, strict=False):
             sampler.tell(test, pairs)
-
-
-def undone(draft: Draft, edit: Edit) -> Edit:
-    return replace(edit, old=edit.new, new=draft.original(edit.place), introduction=None)
