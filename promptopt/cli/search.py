@@ -3,6 +3,7 @@
 import os
 from argparse import ArgumentParser, Namespace
 
+from promptopt.cli.signals import stopping_on_signals
 from promptopt.errors import CheckTripped
 
 
@@ -29,7 +30,7 @@ def run(args: Namespace) -> int:
         return 0
     from promptopt.searching.api import search
 
-    with progress_display() as show:
+    with stopping_on_signals(), progress_display() as show:
         result = search(args.space, out=args.out, seed=args.seed, storage=args.storage, on_progress=show)
     print_result(result, args.space)
     return CheckTripped.exit_code if result.audit and result.audit["drift"]["detected"] else 0

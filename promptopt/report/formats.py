@@ -38,7 +38,7 @@ def _cell(value: str) -> Markdown:
     return Markdown(_code(value).replace("|", r"\|"))
 
 
-def _block(value: str, language: str = "text") -> Markdown:
+def code_block(value: str, language: str = "text") -> Markdown:
     value = _clean(value)
     return Markdown(f"{_fence(value, 3)}{language}\n{value}\n{_fence(value, 3)}")
 
@@ -80,7 +80,7 @@ def render(template: str, view: View) -> str:
     numbers = (text.percent, text.percent_range, text.points, text.times, text.counted, text.option_label)
     layouts = (reading.transcript, reading.turns, reading.direction, reading.laid_out, edit_evidence)
     environment.filters |= {function.__name__: function for function in (*numbers, *layouts)}
-    environment.filters |= {"code": _code, "cell": _cell, "block": _block, "markdown": Markdown}
+    environment.filters |= {"code": _code, "cell": _cell, "block": code_block, "markdown": Markdown}
     environment.filters |= {"clipped": text.shorten, "with_code": _with_code, "grouped": "{:,}".format}
     return environment.get_template(f"{template}.jinja").render(
         view=view, result=view.result, least_rows=LEAST_ROWS

@@ -11,6 +11,7 @@ from promptopt.report.diff import prompt_diff
 from promptopt.report.figures import Tally, tally
 from promptopt.report.trust import judge_trust
 from promptopt.results import Holdout, MetricResult, Result, Spend
+from promptopt.sources.changes import export_options
 from promptopt.spec.space import Space
 from promptopt.store.folder import StoredPair
 from promptopt.text import counted, dollars, percent, points, times
@@ -188,7 +189,7 @@ def _next_steps(result: Result, space: Space, commands: Commands, doubt_the_judg
     review = commands.line("review", commands.run)
     match result.decision:
         case "confirmed":
-            export = commands.line("export", commands.run, *_export_options(result, space))
+            export = commands.line("export", commands.run, *export_options(result, space))
             check = [Line("Or first", "Check it yourself, blind:", command=review)] if doubt_the_judge else []
             return [Line("Next", "Write it into your project:", command=export), *check]
         case "needs_review":
@@ -199,9 +200,3 @@ def _next_steps(result: Result, space: Space, commands: Commands, doubt_the_judg
         case "inconclusive":
             return [Line("Next", "Add rows or raise `budget.calls`, and run the same search again.")]
     return [Line("Next", "See what was tried:", command=commands.line("ui", commands.run))]
-
-
-def _export_options(result: Result, space: Space) -> list[str]:
-    changed = result.winner.settings if result.winner else ()
-    settings = [word for name in changed for word in ("--setting", f"{name}={name}")]
-    return [*([] if space.origin else ["--to", "prompt.yaml"]), *settings]

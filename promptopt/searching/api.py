@@ -15,12 +15,14 @@ from promptopt.errors import InputError
 from promptopt.evaluator import Evaluator, open_evaluator
 from promptopt.loading import DataLike, MetricLike, SpaceLike, load_task, with_code
 from promptopt.models.request import Transport
+from promptopt.report import write_report
 from promptopt.results import Result
 from promptopt.searching.identity import folder_for, run_id_for
 from promptopt.searching.progress import Pace, Progress
 from promptopt.searching.run import Run
 from promptopt.spec.bundled import example_space
-from promptopt.store.folder import RunFolder
+from promptopt.store.folder import STARTED, RunFolder
+from promptopt.store.stops import recording_stops
 from promptopt.targets.function import TargetLike
 
 if TYPE_CHECKING:
@@ -66,6 +68,7 @@ async def search_async(
             if not shared:
                 stack.enter_context(folder.locked())
             run = Run(evaluator, folder)
+            folder.mark_latest(STARTED)
             tracker = None
             if track:
                 from promptopt.tracking import Tracker
@@ -76,17 +79,18 @@ async def search_async(
                 _watch(run, evaluator, folder, None if shared else tracker, on_progress)
             )
             try:
-                result = await run.result()
+                with recording_stops(folder, lambda: run.audit):
+                    result = await run.result()
                 # A stored result has the notes of the day that it was made, and the files may have moved on.
                 result = result.model_copy(update={"notes": [*dict.fromkeys([*task.notes, *result.notes])]})
             finally:
                 await cancel([watching])
             folder.mark_latest()
+            # A report from an earlier command must not outlast its result.
+            if track or (folder.path / "report.md").exists():
+                await asyncio.to_thread(write_report, folder, result, task.path)
             if tracker is None:
                 return result
-            from promptopt.report import write_report
-
-            await asyncio.to_thread(write_report, folder, result, task.path)
             behind = await run.by_one_worker("tracking", lambda: asyncio.to_thread(tracker.finish, result))
             return result.model_copy(update={"notes": [*result.notes, behind]}) if behind else result
 

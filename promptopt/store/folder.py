@@ -19,7 +19,8 @@ from promptopt.store.layout import runs_folder
 
 Phase = Literal["search", "holdout"] | Control
 
-LATEST = "latest.txt"
+LATEST, STARTED = "latest.txt", ".started.txt"
+"""Files under `runs` that name the last run to finish, and the last to start."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,10 +54,10 @@ class RunFolder:
                 return cls(path.resolve())
         raise InputError(f"{run} is not a run. Give a folder that `promptopt search` wrote, under runs/.")
 
-    def mark_latest(self) -> None:
+    def mark_latest(self, pointer: str = LATEST) -> None:
         runs = runs_folder()
         name = self.path.relative_to(runs.parent) if self.path.is_relative_to(runs.parent) else self.path
-        write_atomically(runs / LATEST, str(name))
+        write_atomically(runs / pointer, str(name))
 
     @contextmanager
     def locked(self) -> Iterator[None]:

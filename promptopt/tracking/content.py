@@ -2,32 +2,57 @@
 
 import functools
 import json
-import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 from promptopt.report import plots
-from promptopt.report.diff import prompt_text
-from promptopt.report.figures import (
-    audit_rates,
-    flattened,
-    holdout_pairs,
-    largest_effects,
-    wins_by_length,
-)
-from promptopt.results import Estimate, Result, Spend, Trial
+from promptopt.report.figures import audit_rates, flattened, holdout_pairs, largest_effects, wins_by_length
+from promptopt.report.formats import code_block
+from promptopt.results import EditResult, Estimate, Result, Spend, Trial
 from promptopt.store.folder import RunFolder, StoredPair
+from promptopt.store.stops import Stop
 from promptopt.text import shorten
 
+DESCRIPTION = "mlflow.note.content"
 KIND = "promptopt.kind"
 MOST_PAIRS = 5000
 LONGEST_CELL = 2000
+LONGEST_OPENING = 5000
 LIMITS = (
     f"pairs.json holds at most {MOST_PAIRS:,} pairs, held-out ones first, with texts cut at {LONGEST_CELL:,} "
     "characters. All of them are in pairs.jsonl, in the run's folder."
 )
 
-Files = Iterator[tuple[str, bytes]]
+TAGS = {"decision", "reason", "winner", "review", "got_worse", "stopped", "anchor_labels", "judge_verdict"}
+"""Those that a later ending may lack. Any other tag is the user's."""
+FILES = {
+    *("edits.json", "untested.json", "still_failing.json", "confusions.json", "disagreements.json"),
+    *("option_effects.png", "quality_against_cost.png", "better_or_longer.png", "audit.png"),
+}
+"""The same for files."""
+
+Files = dict[str, Callable[[], bytes]]
+"""Each is made only when its turn comes, since a plot takes time."""
+
+
+class Ending(NamedTuple):
+    metrics: dict[str, float]
+    tags: dict[str, str]
+    files: Files
+
+
+def ending(
+    folder: RunFolder, result: Result | None, stop: Stop | None, so_far: Mapping[str, float]
+) -> Ending:
+    """What the parent run holds. With no result, it keeps the figures that it has `so_far`."""
+    audit = (stop and stop.audit) or (result and result.audit) or {}
+    metrics, tags, files = audit_metrics(audit), audit_tags(audit), audit_files(audit)
+    if stop:
+        tags |= {"stopped": stop.reason, DESCRIPTION: code_block(stop.reason)}
+    if result is None:
+        return Ending({**so_far, **metrics}, tags, files)
+    metrics |= progress_metrics(result.trials, result.spent) | holdout_metrics(result)
+    return Ending(metrics, tags | _result_tags(folder, result), files | _result_files(folder, result))
 
 
 def _numbers(values: Mapping[str, Any], prefix: str = "") -> dict[str, float]:
@@ -40,17 +65,8 @@ def _estimate_metrics(estimate: Estimate, prefix: str = "") -> dict[str, float]:
     return _numbers({**dict(estimate), "objective_low": low, "objective_high": high}, prefix)
 
 
-def slot_param(slot: str) -> str:
-    return "slot." + re.sub(r"[^\w .-]", "_", slot)[:200]
-
-
 def trial_metrics(trial: Trial) -> dict[str, float]:
     return {name: round(value, 4) for name, value in _estimate_metrics(trial).items() if name != "number"}
-
-
-def trial_params(trial: Trial) -> dict[str, str]:
-    slots = {slot_param(slot): option for slot, option in trial.prompt.slots.items()}
-    return {**slots, "prompt": prompt_text(trial.prompt)}
 
 
 def progress_metrics(trials: Sequence[Trial], spent: Spend) -> dict[str, float]:
@@ -58,22 +74,31 @@ def progress_metrics(trials: Sequence[Trial], spent: Spend) -> dict[str, float]:
     return _numbers({"candidates": len(trials), "best_objective": best}) | _numbers(dict(spent), "spent.")
 
 
-def search_metrics(result: Result) -> dict[str, float]:
-    metrics = progress_metrics(result.trials, result.spent)
-    if result.holdout:
-        metrics |= _estimate_metrics(result.holdout, "holdout.")
+def holdout_metrics(result: Result) -> dict[str, float]:
+    metrics = _estimate_metrics(result.holdout, "holdout.") if result.holdout else {}
     if result.accuracy:
         metrics |= _numbers(dict(result.accuracy), "accuracy.")
-    return metrics | audit_metrics(result.audit or {})
+    if metric := result.metric:
+        low, high = metric.interval
+        change = {"change_low": low, "change_high": high}
+        metrics |= _numbers(metric.model_dump(include={"baseline", "winner", "n"}) | change, "metric.")
+    return {name: round(value, 4) for name, value in metrics.items()}
 
 
-def search_tags(result: Result) -> dict[str, str]:
-    tags = {"decision": result.decision, "reason": result.reason, "mlflow.note.content": LIMITS}
-    if result.winner:
-        tags["winner"] = result.winner.id
-    if result.review:
-        tags["review"] = result.review.summary
-    return tags | audit_tags(result.audit or {})
+def _result_tags(folder: RunFolder, result: Result) -> dict[str, str]:
+    report = folder.path / "report.md"
+    opening = report.read_text(encoding="utf-8").partition("\n###")[0] if report.is_file() else ""
+    # Whole lines only: a cut inside quoted text would turn it into Markdown.
+    opening = opening[:LONGEST_OPENING].rpartition("\n")[0]
+    tags = {
+        "decision": result.decision,
+        "reason": result.reason,
+        "winner": result.winner.id if result.winner else "",
+        "review": result.review.summary if result.review else "",
+        "got_worse": " ".join(guard.summary for guard in result.guards if guard.status != "held"),
+        DESCRIPTION: f"{opening}\n\n{LIMITS}",
+    }
+    return {name: text for name, text in tags.items() if text}
 
 
 def audit_metrics(audit: Mapping[str, Any]) -> dict[str, float]:
@@ -89,26 +114,43 @@ def audit_tags(audit: Mapping[str, Any]) -> dict[str, str]:
 
 
 def audit_files(audit: Mapping[str, Any]) -> Files:
+    files = _tables({"disagreements.json": audit.get("disagreements", [])[:MOST_PAIRS]})
     if rates := audit_rates(audit):
-        yield "audit.png", plots.rendered(plots.audit_plot(rates), "png")
-    if audit.get("disagreements"):
-        yield "disagreements.json", _table(audit["disagreements"][:MOST_PAIRS])
+        files["audit.png"] = lambda: plots.rendered(plots.audit_plot(rates), "png")
+    return files
 
 
-def search_files(folder: RunFolder, result: Result) -> Files:
-    for name in ("report.html", "report.md"):
-        if (folder.path / name).is_file():
-            yield name, (folder.path / name).read_bytes()
-    if pairs := _pairs_to_show(folder.pairs()):
-        trials = {trial.prompt.id: trial.number for trial in result.trials}
-        yield "pairs.json", _table([_pair_row(pair, trials) for pair in pairs])
+def _result_files(folder: RunFolder, result: Result) -> Files:
+    reports = (folder.path / name for name in ("report.html", "report.md"))
+    files: Files = {path.name: path.read_bytes for path in reports if path.is_file()}
+    trials = {trial.prompt.id: trial.number for trial in result.trials}
+    tables = {"pairs.json": [_pair_row(pair, trials) for pair in _pairs_to_show(folder.pairs())]}
+    if writing := result.writing:
+        tables["edits.json"] = list(map(_edit_row, writing.edits))
+        tables["untested.json"] = [{"sentence": sentence} for sentence in writing.untested]
+        tables["still_failing.json"] = list(map(dict, writing.remaining))
+    if result.metric:
+        tables["confusions.json"] = list(map(dict, result.metric.confusions))
     if largest_effects(result.effects, 1):
-        yield "option_effects.png", plots.rendered(plots.effects_plot(result), "png")
+        files["option_effects.png"] = lambda: plots.rendered(plots.effects_plot(result), "png")
     if result.trials:
-        yield "quality_against_cost.png", plots.rendered(plots.cost_plot(result), "png")
-    if bands := wins_by_length(holdout_pairs(folder)):
-        yield "better_or_longer.png", plots.rendered(plots.length_plot(bands), "png")
-    yield from audit_files(result.audit or {})
+        files["quality_against_cost.png"] = lambda: plots.rendered(plots.cost_plot(result), "png")
+    if result.audit and (bands := wins_by_length(holdout_pairs(folder))):
+        files["better_or_longer.png"] = lambda: plots.rendered(plots.length_plot(bands), "png")
+    return files | _tables(tables)
+
+
+def _tables(tables: Mapping[str, Sequence[Mapping[str, Any]]]) -> Files:
+    return {name: functools.partial(_table, rows) for name, rows in tables.items() if rows}
+
+
+def _edit_row(edit: EditResult) -> dict[str, Any]:
+    shown = dict(edit.example or ())
+    return {
+        **edit.model_dump(include={"kept", "text", "old", "new", "why"}),
+        **{f"search_{name}": getattr(edit, name) for name in ("effect", "share", "rows", "wins", "losses")},
+        **{f"example_{name}": shown.get(name) for name in ("input", "before", "after")},
+    }
 
 
 def _pairs_to_show(pairs: Iterable[StoredPair]) -> list[StoredPair]:
@@ -133,6 +175,10 @@ def _pair_row(pair: StoredPair, trials: Mapping[str, int]) -> dict[str, Any]:
         "baseline_answer": judged.baseline_answer,
         "reason": judged.reason,
         "stage": judged.stage,
+        "value": judged.value,
+        "baseline_value": judged.baseline_value,
+        "context": judged.context,
+        "baseline_context": judged.baseline_context,
         "vote_when_first": shown_first,
         "vote_when_second": shown_second,
         "length": judged.length,

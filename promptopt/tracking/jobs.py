@@ -9,7 +9,7 @@ from promptopt.results import Record, Spend, Trial
 
 
 class Job(Record):
-    action: Literal["open", "progress", "finish", "stop", "audit"]
+    action: Literal["open", "progress", "end", "audit"]
     name: str
     """The space's name, and so the experiment's."""
     params: dict[str, str]
@@ -18,7 +18,7 @@ class Job(Record):
     trials: list[Trial] = Field(default_factory=list)
     spent: Spend = Spend()
     result: str = ""
-    """As JSON."""
+    """As JSON. Without it, a search ends as its folder says."""
     audit: dict[str, Any] = Field(default_factory=dict)
 
 

@@ -36,7 +36,7 @@ class WriterProcess:
         self._changed = threading.Condition()
         self._waiting: Job | None = None
         self._answered: tuple[Job | None, Reply] = (None, Reply())
-        self._started = self._ended = False
+        self.has_started = self._ended = False
         self._feeder = threading.Thread(target=self._feed, name="promptopt-mlflow", daemon=True)
         self._feeder.start()
 
@@ -53,7 +53,7 @@ class WriterProcess:
             while self._answered[0] is not job:
                 if self._ended:
                     return Reply(error="the process that writes to it stopped")
-                patience = SERVER_PATIENCE if self._served and self._started else PATIENCE
+                patience = SERVER_PATIENCE if self._served and self.has_started else PATIENCE
                 if not self._changed.wait(min(patience, deadline - time.monotonic())):
                     return Reply(error="it does not answer")
             return self._answered[1]
@@ -90,7 +90,7 @@ class WriterProcess:
         while not reply.done:
             reply = Reply.model_validate_json(self._process.stdout.readline())
             with self._changed:
-                self._started = True
+                self.has_started = True
                 if reply.done:
                     self._answered = (job, reply)
                 # A failed job is no headway, so it must not renew the wait for the next.

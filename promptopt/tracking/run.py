@@ -27,7 +27,8 @@ class Run:
 
     @classmethod
     def create(cls, client: Any, experiment: str, name: str, tags: Mapping[str, str]) -> Self:
-        return cls(client, client.create_run(experiment, run_name=name, tags=dict(tags)))
+        safe = {key: _value(text) for key, text in tags.items()}
+        return cls(client, client.create_run(experiment, run_name=name, tags=safe))
 
     def write(
         self,
@@ -52,6 +53,11 @@ class Run:
             self.metrics |= metrics
             self.tags |= tags
             self._params |= params.keys()
+
+    def drop_tags(self, names: Iterable[str]) -> None:
+        for name in self.tags.keys() & names:
+            self._client.delete_tag(self.id, name)
+            del self.tags[name]
 
     def attach(self, files: Iterable[tuple[str, bytes]], after_each: Callable[[], None]) -> None:
         """Each file replaces any of its name. MLflow's own `log_table` would add the rows again."""

@@ -6,9 +6,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from promptopt.errors import InputError
 from promptopt.store.layout import runs_folder
 
 URI_VARIABLE = "MLFLOW_TRACKING_URI"
+EXPERIMENT_VARIABLE = "MLFLOW_EXPERIMENT_NAME"
 OFFLINE = {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_MODEL_CATALOG_URI": ""}
 QUIET = {
     "MLFLOW_LOGGING_LEVEL": "ERROR",
@@ -56,16 +58,25 @@ def _create_default_store(mlflow: Any) -> None:
 
     store = default_store()
     with FileLock(store.with_name(".mlflow.lock")):
-        if not store.exists():
-            draft = store.with_name(f".mlflow.{os.getpid()}.db")
-            mlflow.MlflowClient(f"sqlite:///{draft}").search_experiments(max_results=1)
-            draft.replace(store)
+        # It is made in place, since MLflow keeps it open and Windows cannot rename an open file.
+        unfinished = store.with_name(".mlflow.unfinished")
+        if unfinished.exists() or not store.exists():
+            unfinished.touch()
+            for part in (store, store.with_name(f"{store.name}-journal")):
+                part.unlink(missing_ok=True)
+            mlflow.MlflowClient(f"sqlite:///{store}").search_experiments(max_results=1)
+            unfinished.unlink()
 
 
 def experiment_for(client: Any, name: str) -> str:
     """The id of the space's experiment. One that cannot be written to gives way to "name (2)"."""
     from mlflow.exceptions import MlflowException
 
+    name = os.environ.get(EXPERIMENT_VARIABLE) or name
+    if tracking_uri().startswith("databricks") and not name.startswith("/"):
+        raise InputError(
+            f"Databricks names an experiment by a path. Set {EXPERIMENT_VARIABLE}, as in /Users/YOU/{name}"
+        )
     location = None if is_served(tracking_uri()) else artifact_root().as_uri()
     for attempt in itertools.count(1):
         title = name[:400] if attempt == 1 else f"{name[:400]} ({attempt})"

@@ -1,8 +1,10 @@
 """Logging searches and audits. A failure here is a note, never an error."""
 
 import contextlib
+import math
 from typing import Any, Self
 
+from promptopt.errors import CheckTripped
 from promptopt.results import Result, Spend, Trial
 from promptopt.spec.space import Space
 from promptopt.store.folder import RunFolder
@@ -12,7 +14,8 @@ from promptopt.tracking.process import WriterProcess
 
 BEHIND = ".mlflow-behind"
 """A file in a run's folder for as long as MLflow lacks some of the run."""
-STOP_SECONDS = 1.0
+STOP_SECONDS = 10.0
+"""How long Ctrl-C or an error waits for MLflow. Neither waits for it to start: `ui` catches up."""
 
 
 class Tracker:
@@ -34,11 +37,13 @@ class Tracker:
             self._reply = Reply(error=str(error))
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
         if self._process:
             try:
-                if self._searching:
-                    self._process.ask(self._next(action="stop"), STOP_SECONDS)
+                if self._searching and isinstance(error, CheckTripped):
+                    self.finish()
+                elif self._searching and self._process.has_started:
+                    self._end("", STOP_SECONDS)
             finally:
                 self._process.close()
 
@@ -54,6 +59,8 @@ class Tracker:
 
     def update(self, trials: list[Trial], spent: Spend) -> None:
         """Show the search so far. Returns at once."""
+        if not self._searching:
+            mark_behind(self._folder)
         self._searching = True
         if self._process:
             self._process.send(self._next(action="progress", trials=trials, spent=spent))
@@ -62,11 +69,14 @@ class Tracker:
         """Find or make the parent run. Returns a note if that failed."""
         return self._ask(self._job)
 
-    def finish(self, result: Result) -> str | None:
-        """Wait until MLflow holds the whole run. Returns a note if it does not."""
+    def finish(self, result: Result | None = None) -> str | None:
+        """Wait until MLflow holds the whole run, by default as its folder has it. Returns a note if not."""
+        return self._end(result.model_dump_json() if result else "", math.inf)
+
+    def _end(self, result: str, limit: float) -> str | None:
         self._searching = False
         mark_behind(self._folder)
-        note = self._ask(self._next(action="finish", result=result.model_dump_json()))
+        note = self._ask(self._next(action="end", result=result), limit)
         if note is None:
             (self._folder.path / BEHIND).unlink(missing_ok=True)
         return note
@@ -74,9 +84,9 @@ class Tracker:
     def _next(self, **fields: Any) -> Job:
         return self._job.model_copy(update=fields)
 
-    def _ask(self, job: Job) -> str | None:
+    def _ask(self, job: Job, limit: float = math.inf) -> str | None:
         if self._process:
-            self._reply = self._process.ask(job)
+            self._reply = self._process.ask(job, limit)
         if self._reply.error is None:
             return None
         return f"MLflow is behind: {self.cause}. The run is safe, and `promptopt ui` catches up."
@@ -108,6 +118,8 @@ def _params(space: Space) -> dict[str, str]:
     params = {
         "target": space.target.model,
         **({"judge": space.judge.model, "rubric": "\n".join(space.judge.rubric)} if space.judge else {}),
+        **({"baseline": space.baseline.model} if space.baseline else {}),
+        **({"metric": space.metric.kind or space.metric.function} if space.metric else {}),
         "sampler": space.sampler,
         "seed": space.seed,
         **space.objective.model_dump(),

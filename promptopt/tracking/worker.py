@@ -10,6 +10,7 @@ from typing import Any, TextIO
 from filelock import FileLock, Timeout
 
 from promptopt.results import Result
+from promptopt.store.folder import RunFolder
 from promptopt.tracking import content
 from promptopt.tracking.jobs import Job, Reply
 from promptopt.tracking.run import Run
@@ -25,12 +26,13 @@ class Worker:
         self._replies = replies
         self._search: SearchRun | None = None
         self._lock: FileLock | None = None
+        self._is_orphan = False
 
     def say(self, reply: Reply) -> None:
         try:
             print(reply.model_dump_json(), file=self._replies, flush=True)
-        except BrokenPipeError:
-            sys.exit()
+        except OSError:
+            self._is_orphan = True
 
     def sign_of_life(self) -> None:
         self.say(Reply())
@@ -38,7 +40,7 @@ class Worker:
     def answer(self, job: Job) -> Reply:
         """After a failure, MLflow is read afresh: a request that timed out may have taken effect."""
         started = time.monotonic()
-        for _ in range(ATTEMPTS if job.action == "finish" else 1):
+        for _ in range(ATTEMPTS if job.action == "end" else 1):
             try:
                 return Reply(done=True, page=self._do(job))
             except Exception as error:
@@ -47,6 +49,11 @@ class Worker:
             if time.monotonic() - started > SLOW_FAILURE_SECONDS:
                 break
         return Reply(done=True, error=cause)
+
+    def close(self, last: Job) -> None:
+        """The search was killed, and must not be left RUNNING."""
+        if self._search and self._search.is_live:
+            self.answer(last.model_copy(update={"action": "end"}))
 
     def _do(self, job: Job) -> str:
         if self._search is None:
@@ -62,10 +69,10 @@ class Worker:
             self._search = SearchRun(client, experiment, job, self.sign_of_life)
         if job.action == "progress":
             self._search.show_progress(job.trials, job.spent)
-        elif job.action == "finish":
-            self._search.finish(Result.model_validate_json(job.result))
-        elif job.action == "stop":
-            self._search.stop()
+        elif job.action == "end":
+            self._search.end(_result_of(job))
+        else:
+            self._search.open()
         return self._search.page
 
     def _wait_for_turn(self, job: Job) -> None:
@@ -73,6 +80,8 @@ class Worker:
         assert job.folder is not None
         self._lock = self._lock or FileLock(job.folder / ".mlflow.lock")
         while not self._lock.is_locked:
+            if self._is_orphan:
+                sys.exit()
             with contextlib.suppress(Timeout):
                 self._lock.acquire(timeout=1)
             self.sign_of_life()
@@ -80,8 +89,18 @@ class Worker:
     def _log_audit(self, client: Any, experiment: str, job: Job) -> None:
         run = Run.create(client, experiment, "audit", {content.KIND: "audit"})
         run.write(content.audit_metrics(job.audit), job.params, content.audit_tags(job.audit))
-        run.attach(content.audit_files(job.audit), self.sign_of_life)
+        run.attach(
+            ((name, make()) for name, make in content.audit_files(job.audit).items()), self.sign_of_life
+        )
         run.set_status("FINISHED")
+
+
+def _result_of(job: Job) -> Result | None:
+    assert job.folder is not None
+    if job.result:
+        return Result.model_validate_json(job.result)
+    folder = RunFolder(job.folder)
+    return folder.result() if folder.finished else None
 
 
 def main() -> None:
@@ -90,8 +109,13 @@ def main() -> None:
     # Whatever a library prints must not be read as a reply.
     worker = Worker(os.fdopen(os.dup(sys.stdout.fileno()), "w", encoding="utf-8"))
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+    job = None
     for line in sys.stdin.buffer:
-        worker.say(worker.answer(Job.model_validate_json(line)))
+        if line.endswith(b"\n"):
+            job = Job.model_validate_json(line)
+            worker.say(worker.answer(job))
+    if job:
+        worker.close(job)
 
 
 if __name__ == "__main__":

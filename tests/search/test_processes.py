@@ -42,7 +42,7 @@ def test_a_killed_search_pays_again_only_for_calls_in_flight(world, serve, searc
     assert endpoint.calls <= result.spent.calls <= 1000
     runs = mlflow_runs()
     assert sum("mlflow.parentRunId" not in run.data.tags for run in runs) == 1
-    assert len(runs) == 1 + len(result.trials)
+    assert len(runs) == 1 + len({result.winner.id, *(trial.prompt.id for trial in result.trials)})
     assert result.winner
     assert result.winner == search(world, **LIMITS).winner
 
