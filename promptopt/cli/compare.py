@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import re
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,6 +11,7 @@ from promptopt.errors import CheckTripped
 
 if TYPE_CHECKING:
     from promptopt.comparing.result import CompareResult
+    from promptopt.results import MetricResult
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -46,15 +48,30 @@ def _markdown(result: "CompareResult") -> str:
     interval = f"{percent(result.level)} interval {percent_range(result.win_rate_interval)}"
     cut, saving, spent = result.equal_length_win_rate, result.saving_per_thousand, result.spent
     rows = {
-        "Win rate, length-controlled (50% is equal)": f"{percent(result.win_rate)} ({interval})",
-        "Win rate, raw": percent(result.raw_win_rate),
+        **({_cell(result.metric.name): _metric(result.metric)} if result.metric else {}),
+        "Win rate (50% is equal)": f"{percent(result.win_rate)} ({interval})",
+        "Win rate, raw": not result.metric and percent(result.raw_win_rate),
         "Win rate, cut to equal length": cut is not None and percent(cut),
+        **{_cell(f"Guard, {one.name}"): _cell(one.summary) for one in result.guards if one.status != "held"},
         "Answer length": times(result.length_ratio),
         "Cost to serve": times(result.cost_ratio),
         "Per thousand requests": saving and f"{dollars(abs(saving))} {'less' if saving > 0 else 'more'}",
         "Loss too small to detect": f"under {100 * result.undetectable_loss:.0f} points",
-        "Pairs judged": f"{result.pairs:,} on {result.n:,} rows, {result.missing:,} missing",
+        "Pairs compared": f"{result.pairs:,} on {result.n:,} rows, {result.missing:,} missing",
         "Spent on this check": f"{spent.calls:,} calls" + (f", {dollars(spent.usd)}" if spent.usd else ""),
     }
     table = [f"| {name} | {value} |" for name, value in rows.items() if value]
     return "\n".join([heading, "", "| Candidate against baseline | |", "|---|---|", *table])
+
+
+def _metric(metric: "MetricResult") -> str:
+    form, scale, unit = ("{:.0%}", 100, " points") if metric.is_share else ("{:.3g}", 1, "")
+    low, high = (f"{scale * end:+.3g}" for end in metric.interval)
+    return (
+        f"{form.format(metric.baseline)} to {form.format(metric.winner)} (a change of {low} to {high}{unit})"
+    )
+
+
+def _cell(text: str) -> str:
+    """A segment's name comes from the user's data, and must stay text in a Markdown table."""
+    return re.sub(r"([\\`*_<>\[\]|&])", r"\\\1", " ".join(text.split()))

@@ -1,6 +1,7 @@
 """A classifier that lacks rules, and a writer that supplies the next one."""
 
 import re
+import subprocess
 
 from promptopt.models.request import Reply
 
@@ -18,6 +19,16 @@ def rows(count=90, **more):
     ]
 
 
+def git(*words):
+    who = ["-c", "user.name=test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false"]
+    subprocess.run(["git", *who, *words], check=True, capture_output=True)
+
+
+def commit():
+    git("add", ".")
+    git("commit", "-m", "change")
+
+
 class Shop:
     def __init__(self, rule=RULES["refund"]):
         self.rule, self.sent = rule, []
@@ -29,7 +40,7 @@ class Shop:
             new = old if self.rule in old else old.replace("Be polite.", f"Be polite. {self.rule}")
             return f'<prompt name="{name}">\n{new}\n</prompt>'
         self.sent.append(list(messages))
-        topic = re.findall(r"About (\w+)", text)[-1]
+        topic = re.findall("refund|parcel|brake", f"brake {messages[-1]['content']}")[-1]
         knows = topic not in RULES or RULES[topic] in text
         return "unsure" if "weak" in model else LABELS[topic] if knows else "repair"
 

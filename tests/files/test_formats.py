@@ -95,8 +95,8 @@ FILES = {
         lambda path, row: system(frontmatter.load(path).content, row),
     ),
     "support.prompty": (
-        f"---\nname: Sorting\n---\nsystem:\n{JINJA}\n{{% for note in notes %}}\nassistant:\n{{{{ note.text }}}}\n"
-        "{% endfor %}\nuser:\n{{question}}\n",
+        f"---\nname: Sorting\n---\nsystem:\n{JINJA}\n{{% for note in notes %}}\n"
+        "assistant:\n{{ note.text }}\n{% endfor %}\nuser:\n{{question}}\n",
         None,
         by_prompty,
     ),
@@ -224,7 +224,8 @@ def test_a_jinja_prompt_renders_as_jinja_does_before_and_after_export(old, new, 
 
 
 def test_cells_of_json_are_values_in_jinja_and_print_as_written():
-    text = "{% if vip %}VIP {% endif %}{{ price }} {{ price > 1 }} {{ doc }} {{ doc.a }} {{ tone | default('warm') }}"
+    text = "{% if vip %}VIP {% endif %}{{ price }} {{ price > 1 }} {{ doc }} {{ doc.a }} "
+    text += "{{ tone | default('warm') }}"
     row = {"vip": "FALSE", "price": "1.10", "doc": '{"a": "{{ 1 }}"}', "tone": ""}
     [message] = render([{"role": "user", "content": text, "template": "jinja"}], row)
     assert message == {"role": "user", "content": '1.10 True {"a": "{{ 1 }}"} {{ 1 }} warm'}

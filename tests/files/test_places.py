@@ -237,7 +237,8 @@ def test_compare_takes_tools_and_named_prompts(as_file, write):
         ),
         (
             "a.prompty",
-            "---\nmodel:\n  configuration: {azure_deployment: my-bot}\n  parameters: {max_tokens: 9}\n---\nBe kind.",
+            "---\nmodel:\n  configuration: {azure_deployment: my-bot}\n"
+            "  parameters: {max_tokens: 9}\n---\nBe kind.",
             None,
             "azure/my-bot",
         ),

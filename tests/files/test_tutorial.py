@@ -1,4 +1,4 @@
-"""The tutorial's own commands, against a loopback server that plays both providers."""
+"""The commands of the tutorial and of the page on shipping, against a loopback server."""
 
 import re
 import shlex
@@ -6,77 +6,57 @@ from pathlib import Path
 
 import pytest
 import yaml
-from aiohttp import web
 
-from tests.simulation.world import SHOWN_ANSWERS
+from tests.files.shop import OPENING, RULES, Shop, commit, git, rows
 
-TUTORIAL = (Path(__file__).parents[2] / "docs/tutorial.md").read_text(encoding="utf-8")
-BLOCKS = re.findall(r"```(\w+)\n(.*?)```", TUTORIAL, re.DOTALL)
-COMMANDS = [shlex.split(text.replace("\\\n", ""))[1:] for kind, text in BLOCKS if kind == "sh"]
-ENGLISH = "You answer customers of a bicycle shop. Be polite."
+DOCS = Path(__file__).parents[2] / "docs"
 
 
-def text_of(content):
-    return content if isinstance(content, str) else "".join(part["text"] for part in content)
+def blocks(page, kind):
+    return re.findall(rf"```{kind}\n(.*?)```", (DOCS / page).read_text(encoding="utf-8"), re.DOTALL)
+
+
+def commands(page):
+    return [shlex.split(line, comments=True)[1:] for text in blocks(page, "sh") for line in text.splitlines()]
 
 
 @pytest.mark.parametrize(
-    ("prompt", "question", "needed", "encoding"),
+    ("opening", "rule", "encoding"),
     [
-        (ENGLISH, "Is part {} in stock?", "End with the next step to take.", "utf-8"),
-        (
-            "Ты отвечаешь покупателям веломагазина. Будь вежлив.",
-            "Есть ли в наличии деталь {}?",
-            "В конце назови следующий шаг.",
-            "utf-8-sig",
-        ),
+        (OPENING, RULES["refund"], "utf-8"),
+        ("Ты сортируешь письма веломагазина. Be polite.", None, "utf-8-sig"),
     ],
     ids=["English", "Russian"],
 )
-def test_init_search_and_export_change_that_one_key(
-    prompt, question, needed, encoding, serve, cli, write, monkeypatch
+def test_the_pages_run_as_written_and_change_that_one_key(
+    opening, rule, encoding, serve, cli, write, monkeypatch
 ):
-    def target(messages):
-        if prompt.split(".")[0] not in messages[0]["content"]:
-            return ""
-        number = re.search(r"\d*(?=\?)", messages[-1]["content"])[0]
-        helps = needed in messages[0]["content"]
-        return f"Part {number}: {'order it now' if helps else 'it is a part'}."
-
-    def judge_or_writer(request, body):
-        if not request.path.endswith("/messages"):
-            return None
-        asked = text_of(body["messages"][-1]["content"])
-        if shown := SHOWN_ANSWERS.search(asked):
-            first, second = ("order it" in answer for answer in shown.groups())
-            text = "[[C]]" if first == second else "[[A]]" if first else "[[B]]"
-        else:
-            text = needed if "new instruction" in asked or "Goal:" in asked else ""
-        usage = {"input_tokens": 100, "output_tokens": 5}
-        content = [{"type": "text", "text": text}]
-        reply = {"id": "0", "type": "message", "role": "assistant", "model": body["model"]}
-        return web.json_response({**reply, "content": content, "stop_reason": "end_turn", "usage": usage})
-
-    endpoint = serve(target, fault=judge_or_writer)
+    rule = rule or f"Возврат: {RULES['refund']}"
+    endpoint = serve(Shop(rule).reply)
     monkeypatch.setenv("OPENAI_API_BASE", endpoint.url)
-    monkeypatch.setenv("ANTHROPIC_API_BASE", endpoint.url.removesuffix("/v1"))
-    monkeypatch.setenv("ANTHROPIC_API_KEY", "for-loopback-only")
-    files = dict(BLOCKS)
-    before = files["yaml"].replace(ENGLISH, prompt)
+    [app], [table] = blocks("tutorial.md", "yaml"), blocks("tutorial.md", "csv")
+    before = app.replace(OPENING, opening)
     config = write("app.yaml", before, encoding)
-    write(
-        "tickets.csv", files["csv"] + "".join(f"{n},{question.format(n)}\n" for n in range(3, 201)), encoding
-    )
+    write("tickets.csv", table + "".join(f"{row['question']},{row['label']}\n" for row in rows(60)), encoding)
+    git("init")
+    commit()
 
-    for words in COMMANDS:
+    for words in [*commands("tutorial.md"), *commands("shipping.md")]:
         ran = cli(*words)
-        assert ran.code == 0, ran.err
+        assert ran.code == 0, (words, ran.out, ran.err)
+    names = {}
+    for code in blocks("shipping.md", "python"):
+        exec(code, names)
 
-    winner = yaml.safe_load(config.read_bytes())["llm"]["system"]
-    assert needed in winner
-    assert any(body["messages"][0] == {"role": "system", "content": winner} for body in endpoint.requests)
-    head, tail = (part.encode() for part in before.split(prompt))
-    after = config.read_bytes()
-    assert after.startswith("".encode(encoding) + head)
-    assert after.endswith(tail)
-    assert yaml.safe_load(after) == {"llm": yaml.safe_load(before)["llm"] | {"system": winner}}
+    assert config.read_bytes() == before.replace("Be polite.", f"Be polite. {rule}").encode(encoding)
+    winner = {"role": "system", "content": yaml.safe_load(config.read_bytes())["llm"]["system"]}
+    assert any(body["messages"][0] == winner for body in endpoint.requests)
+
+    commit()
+    write("app.yaml", before, encoding)
+    git("commit", "--all", "-m", "revert")
+    job = yaml.safe_load(blocks("shipping.md", "yaml")[-1])
+    [step] = (step for step in job["jobs"]["compare"]["steps"] if step.get("name") == "Compare")
+    reverted = cli(*shlex.split(step["run"].partition("|")[0])[1:])
+    assert reverted.code == 3
+    assert re.search(r"\| \d+% to \d+% \(a change of -", reverted.out)

@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import subprocess
 from pathlib import Path
 
 import pytest
@@ -10,21 +9,11 @@ import yaml
 from aiohttp import web
 
 import promptopt
-from tests.files.shop import OPENING, RULES, TARGET, Shop, rows
+from tests.files.shop import OPENING, RULES, TARGET, Shop, commit, git, rows
 from tests.simulation.server import completion
 
 APP = f"llm:\n  model: my-model\n  temperature: 0\n  system: {OPENING}\n"
 ASKED = {"role": "user", "content": "{{question}}"}
-
-
-def git(*words):
-    who = ["-c", "user.name=test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false"]
-    subprocess.run(["git", *who, *words], check=True, capture_output=True)
-
-
-def commit():
-    git("add", ".")
-    git("commit", "-m", "change")
 
 
 def edit(name, old, new):
