@@ -5,8 +5,7 @@ from typing import Any
 
 from promptopt.errors import InputError
 from promptopt.integrations.dspy.library import dspy
-from promptopt.models.attempts import FILTERED
-from promptopt.models.failures import Failure, Kind
+from promptopt.models.failures import FILTERED, Failure, Kind
 from promptopt.models.request import Reply, Request, Transport
 from promptopt.spec.redaction import redact
 from promptopt.spec.space import TargetModel
@@ -57,7 +56,9 @@ def sent_by(lm: Any, asked: Any) -> Transport:
             raise _failure_of(error) from None
         tokens = response.usage.input_tokens or 0, response.usage.output_tokens or 0
         if response.finish_reason == "error":
-            raise Failure("transient", "the reply ended in an error", tokens=tokens)
+            raise Failure(
+                "transient", "the reply ended in an error", maybe_billed=True, used=Reply("", *tokens)
+            )
         return Reply(
             response.text or "",
             *tokens,
