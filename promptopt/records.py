@@ -137,6 +137,8 @@ class Grade(NamedTuple):
 
     value: float
     feedback: str = ""
+    is_unusable: bool = False
+    """It failed a gate, and so is a failure whatever its value."""
 
 
 @dataclass(frozen=True, slots=True)

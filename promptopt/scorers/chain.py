@@ -1,7 +1,7 @@
 """Scoring one pair: each scorer in turn, the free ones first, until one settles it."""
 
 from collections.abc import Collection, Mapping, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
@@ -113,11 +113,18 @@ class ScorerChain:
         """One answer by itself: by the gates, then the metric, or else the judge. Raises CallFailed."""
         case = self.case(row, sample=self._asking(0))
         gate, metric = self._scorers["gate"], self._scorers.get("metric")
-        if isinstance(gate, GateScorer) and (fault := gate.fault(case, answer)):
-            return Grade(0.0, f"The answer cannot be used: {fault}.")
-        if isinstance(metric, MetricScorer):
-            return await metric.grade(case, answer)
-        return await self.model.grade(case, answer)
+        fault = gate.fault(case, answer) if isinstance(gate, GateScorer) else None
+        found = Grade(0.0)
+        with suppress(CallFailed) if fault else nullcontext():
+            if isinstance(metric, MetricScorer):
+                found = await metric.grade(case, answer)
+            elif not fault:
+                found = await self.model.grade(case, answer)
+        return (
+            Grade(found.value, f"It cannot be used: {fault}. {found.feedback}".strip(), True)
+            if fault
+            else found
+        )
 
     def case(self, row: Mapping[str, str], *, shown: str | None = None, sample: int = 0) -> Case:
         """An anchor may lack columns: the questions and the reference that need them are left out."""

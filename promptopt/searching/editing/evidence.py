@@ -32,6 +32,7 @@ class Graded:
     value: float | None = None
     feedback: str = ""
     """With no value, why there is none."""
+    is_unusable: bool = False
 
 
 @dataclass(frozen=True)

@@ -33,8 +33,10 @@ class Failures:
         """The feedback on each row that failed when last graded, the worst first."""
         values = [grade.value for grade in self.grades.values() if grade.value is not None]
         best = max([*values, 1.0] if all(0 <= value <= 1 for value in values) else values)
-        failed = (one for one in self.grades.values() if one.value is not None and one.value < best)
-        return {one.row: one.feedback for one in sorted(failed, key=lambda one: one.value or 0)}
+        failed = (one for one in self.grades.values() if one.is_unusable or (one.value or 0) < best)
+        return {
+            one.row: one.feedback for one in sorted(failed, key=lambda one: (not one.is_unusable, one.value))
+        }
 
     def mended(self, rows: Iterable[tuple[str, float | None]]) -> None:
         """Rows that a kept edit won, each with the metric's value if there is one."""

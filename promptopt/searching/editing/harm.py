@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 from promptopt.proposers.draft import Draft, Edit
-from promptopt.records import Comparison
 from promptopt.samplers.edits import EditSampler, EditTest
 from promptopt.searching.editing.evidence import EditEvidence
 from promptopt.searching.editing.trials import EditTrial, sides
@@ -18,11 +17,14 @@ async def harmful_among(
     sampler: EditSampler,
     leader: Draft,
     trials: Sequence[EditTrial],
-    pairs: Sequence[Comparison],
+    lost: Sequence[str],
+    checked: int,
     other_rows: Sequence[str],
 ) -> list[EditTrial]:
-    """Those that harm more rows than they mend. Each is undone in turn on the rows that `pairs` lost."""
-    lost = [pair.example for pair in pairs if pair.score == 0]
+    """Those that harm more rows than they mend. Each is undone in turn on the rows that were lost.
+
+    `checked` counts the rows among which those were found.
+    """
     if not lost:
         return []
     undoings: dict[EditTrial, EditTest] = {
@@ -40,7 +42,7 @@ async def harmful_among(
         undoings = {
             trial: test for trial, test in undoings.items() if 2 * _net(test) >= min(len(lost), LOSSES_TRACED)
         }
-    checked = len(pairs) + len(other_rows[:MORE_ROWS])
+    checked += len(other_rows[:MORE_ROWS])
     return [
         trial
         for trial, test in undoings.items()

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
+import numpy as np
+
 from promptopt.decision.holdout_plan import Outlook
 from promptopt.errors import BudgetSpent, CallFailed, PromptoptError
 from promptopt.proposers.base import Attempt, History
@@ -91,11 +93,13 @@ class EditSearch:
 
     @property
     def outlook(self) -> Outlook:
-        judged = [pair for trial in self.kept for pair in trial.test.pairs.values() if pair.stage == "judge"]
-        pairs = [pair for pair in self.sample if pair.stage == "judge"] or judged
-        terms = length_term([pair.length for pair in pairs], [pair.baseline_length for pair in pairs])
+        tested = [pair for trial in self.kept for pair in trial.test.pairs.values()]
+        judged = [pair for pair in self.sample or tested if pair.stage == "judge"]
+        terms = length_term([pair.length for pair in judged], [pair.baseline_length for pair in judged])
+        # A length that may be noise would hold back calls for controls that will not be needed.
+        is_clear = abs(terms.sum()) > 2 * np.linalg.norm(terms)
+        length = float(terms.mean()) if is_clear else self._start_outlook.length
         gain = CAUTION * min(sum(trial.effect for trial in self.kept), 1) / 2
-        length = float(terms.mean()) if pairs else self._start_outlook.length
         return self._start_outlook._replace(lead=max(self._start_outlook.lead, 0) + gain, length=length)
 
     async def _rounds(self) -> str:
@@ -116,7 +120,7 @@ class EditSearch:
             else:
                 await self._test_together(trials)
                 await self._test_again(leader, trials)
-                await self._check_passes(leader, [trial for trial in trials if trial.kept])
+                await self._check_passes([trial for trial in trials if trial.kept])
             barren = barren + 1 if self.leader.texts == leader.texts else 0
         return "more rewrites were unlikely to pay"
 
@@ -152,10 +156,10 @@ class EditSearch:
             if (one.edit.old, one.edit.new) in settled:
                 continue
             # A change to an earlier edit must not lose what that one won.
-            won = [row for trial in self._at(one.edit) for row in trial.test.rows_with(1)[:2]]
+            won = [row for trial in self._at(one.edit) for row in trial.test.rows_with(1)[:1]]
             pointed = self.sampler.pointed_at(f"{one.edit.old} {one.edit.new}")
             trial = EditTrial.of(
-                self.leader, one.edit, prompted, [*dict.fromkeys([*one.rows, *won, *pointed])]
+                self.leader, one.edit, prompted, [*dict.fromkeys([*one.rows, *pointed[:2], *won, *pointed])]
             )
             trial.why, trial.is_settled = one.fault or _UNTESTED, bool(one.fault)
             self.trials.append(trial)
@@ -199,13 +203,19 @@ class EditSearch:
             if is_open and self.leader.current(trial.edit.place) == trial.edit.old:
                 await self._test({trial: sides(self.leader, trial.edit)}, ROWS_TO_SETTLE)
 
-    async def _check_passes(self, before: Draft, new: list[EditTrial]) -> None:
+    async def _check_passes(self, new: list[EditTrial]) -> None:
         """A metric makes this check cheap and sharp. A judge's reasons bring harm to the writer instead."""
-        if new and self._space.metric and (rows := self.failures.passes()):
-            [pairs] = await self._evidence.compare(
-                [(self.leader.candidate, before.candidate, rows[:PASSES_CHECKED])]
-            )
-            await self._drop_harmful(new, pairs, rows[PASSES_CHECKED:])
+        if not (new and self._space.metric and (rows := self.failures.passes())):
+            return
+        checked, others = rows[:PASSES_CHECKED], rows[PASSES_CHECKED:]
+        await self.failures.grade(self.leader.candidate, checked)
+        lost = [row for row in self.failures.known if row in checked]
+        for trial in await harmful_among(
+            self._evidence, self.sampler, self.leader, new, lost, len(checked), others
+        ):
+            trial.kept, trial.is_settled, trial.why = False, True, _HARMED
+            self.leader = self.leader.with_edits([undone(self.leader, trial.edit)])
+            self.failures.forget(trial.test.rows_with(1))
 
     async def _sample(self) -> None:
         if not self.kept:
@@ -216,12 +226,6 @@ class EditSearch:
             [row.id for row in self._rows[:SAMPLE_ROWS]],
         )
         [self.sample], self.steps = await self._evidence.compare([contest]), [step_of(contest)]
-
-    async def _drop_harmful(self, trials: list[EditTrial], pairs: list[Comparison], rows: list[str]) -> None:
-        for trial in await harmful_among(self._evidence, self.sampler, self.leader, trials, pairs, rows):
-            trial.kept, trial.is_settled, trial.why = False, True, _HARMED
-            self.leader = self.leader.with_edits([undone(self.leader, trial.edit)])
-            self.failures.forget(trial.test.rows_with(1))
 
     async def _test(self, trials: dict[EditTrial, Sides], most_rows: int = ROWS_AN_EDIT) -> None:
         try:
