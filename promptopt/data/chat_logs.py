@@ -52,7 +52,7 @@ def _unfolded(table: Table, column: str) -> tuple[Table, list[str]]:
         rows.append((number, unfolded | {name: text for name, text in row.items() if name != column}))
     if not rows:
         raise InputError(f"{table.name}: no conversation has a user message. Give logs that hold the inputs.")
-    why = "they have no user message, or hold images or files"
+    why = "they have no user message, or hold an image, a file or an unknown role"
     notes = [f"{table.counted(skipped)} left out: {why}."] if skipped else []
     own = [*LOG_COLUMNS, *([CALLS] if any(CALLS in row for _, row in rows) else [])]
     columns = [*own, *(name for name in table.columns if name not in (column, *own))]

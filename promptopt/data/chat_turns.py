@@ -38,7 +38,7 @@ def _messages(turn: dict[str, Any]) -> list[Message]:
         return []
     if used := _tool_use(turn):
         return [used]
-    role = ROLES[str(turn.get("role") or turn.get("from") or turn.get("type")).lower()]
+    role = ROLES[str(turn.get("role") or turn.get("from") or turn.get("type")).strip().lower()]
     content = next((turn[name] for name in ("content", "value", "parts", "text") if turn.get(name)), "")
     parts = content if isinstance(content, list) else [content]
     parts = [part for part in parts if isinstance(part, str) or part.get("type") != "thinking"]

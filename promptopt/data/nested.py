@@ -4,7 +4,9 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from promptopt.data.tables import Table
+from promptopt.errors import InputError
 from promptopt.spec.expected import parsed
+from promptopt.spec.names import quoted
 from promptopt.spec.template import nested_value
 
 ROWS_LOOKED_AT = 100
@@ -17,9 +19,20 @@ def with_fields(table: Table, names: Iterable[str]) -> Table:
             continue
         cells = [nested_value(row, name) for _, row in table.rows]
         if any(cell is not None for cell in cells):
+            _check_is_json(table, name, cells)
             rows = [(at, row | {name: cell or ""}) for (at, row), cell in zip(table.rows, cells, strict=True)]
             table = replace(table, columns=[*table.columns, name], rows=rows)
     return table
+
+
+def _check_is_json(table: Table, name: str, cells: list[str | None]) -> None:
+    """A broken cell must not pass for one that merely lacks the field."""
+    column = name.partition(".")[0]
+    for (number, row), cell in zip(table.rows, cells, strict=True):
+        if cell is None and row.get(column, "").strip() not in ("", "null") and parsed(row[column]) is None:
+            raise InputError(
+                f"{table.where(number)}: {quoted(column)} is not valid JSON. Mend it, or remove that row."
+            )
 
 
 def field_names(table: Table) -> list[str]:

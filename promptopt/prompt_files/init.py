@@ -98,7 +98,7 @@ def init(
         "budget": {"calls": DEFAULT_CALLS, **(budget or {})},
     }
     space = load_space(fields)
-    check_families(space)
+    notes += check_families(space, is_named="model" in _as_fields(target))
     notes += [*scoring_notes, *_with_cap(fields["budget"], space)]
     task = load_task(fields)
     write_atomically(out, space_text(fields, out.resolve().parent))

@@ -197,7 +197,10 @@ def test_export_and_init_import_no_heavy_library(finish, write):
     finish(("system", "Be brief."), ASKED, origin=ORIGIN)
     script = (
         "import sys; from promptopt.cli import main\n"
-        "assert main('init --prompt app.yaml --key llm.system --data rows.csv'.split()) == 0\n"
+        # Only a price that is not stated needs litellm's table.
+        "models = '--target openai/gpt-4o-mini --target-price 1,2 --judge anthropic/a --judge-price 1,2'\n"
+        "words = f'init --prompt app.yaml --key llm.system --data rows.csv {models} --judge-family claude'\n"
+        "assert main(words.split()) == 0\n"
         "assert main(['export']) == 0\n"
         "heavy = {'litellm', 'mlflow', 'optuna', 'dspy', 'pandas', 'numpy', 'sqlalchemy', 'tomlkit'}\n"
         "assert not heavy & set(sys.modules), heavy & set(sys.modules)"

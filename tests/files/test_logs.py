@@ -112,6 +112,8 @@ def test_nested_values_are_filled(start):
     )
     with pytest.raises(InputError, match=r"Did you mean `input\.tone`"):
         start(row, prompt="{{input.tones}}")
+    with pytest.raises(InputError, match="line 2: `input` is not valid JSON"):
+        start(row, {"input": '{"tone": "cut'}, prompt="{{input.tone}}")
 
 
 def test_the_traces_of_an_experiment_are_rows(write):

@@ -245,7 +245,7 @@ def test_compare_takes_tools_and_named_prompts(as_file, write):
     ],
 )
 def test_init_follows_the_settings_beside_the_prompt(name, text, key, model, write):
-    init(write(name, text), write("rows.json", json.dumps(rows(9))), key=key)
+    init(write(name, text), write("rows.csv", "question\nWhy?\n"), key=key)
     write(name, text.replace("9", "7"))
     target = load_space("space.yaml").target
     assert (target.model, target.max_tokens, target.params) == (model, 7, {})

@@ -109,11 +109,13 @@ def _judge(target: Model, given: Mapping[str, Any], notes: list[str]) -> dict[st
     return {"model": MODELS[needed], **judge}
 
 
-def check_families(space: Space) -> None:
-    """In the words of the flags, since the space is not written yet."""
+def check_families(space: Space, *, is_named: bool) -> list[str]:
+    """In the words of the flags, since the space is not written yet. `is_named`: a flag gave the target."""
     judge = space.judge
     if judge is None or judge.allow_same_family:
-        return
+        return []
+    if not is_named and family_of(space.target) is None:
+        return [f"The name {quoted(space.target.model)} tells no family. Set `target.family`, such as gpt."]
     for role, model in (("target", space.target), ("judge", judge)):
         if family_of(model) is None:
             raise InputError(
@@ -125,3 +127,4 @@ def check_families(space: Space) -> None:
             f"The judge and the target are of the same family, {family_of(judge)}, and a judge favours its "
             f"own family's answers. Give another --judge. Or, with one provider's key: {ONE_KEY}."
         )
+    return []
