@@ -5,29 +5,24 @@ import uuid
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
-from datetime import date
 from functools import partial
-from itertools import product
 
 from promptopt.bridge import together
-from promptopt.errors import CallFailed, InputError
+from promptopt.errors import CallFailed
 from promptopt.loading import with_code
 from promptopt.models import local
 from promptopt.models.client import Client
-from promptopt.models.prices import price_of, retirement
 from promptopt.models.request import Transport
 from promptopt.records import Answer, Candidate, Comparison, Control, Draw, Example
 from promptopt.scorers.chain import ScorerChain
-from promptopt.spec.consistency import models_in
-from promptopt.spec.families import guard_families
-from promptopt.spec.space import Model, Space
+from promptopt.spec.space import Space
 from promptopt.spec.task import Task
-from promptopt.spec.variants import MODEL, Variants, target_for
 from promptopt.store.base import Store
 from promptopt.store.database import open_store
 from promptopt.store.ledger import Ledger
 from promptopt.targets import target_of
 from promptopt.targets.base import Target
+from promptopt.validation import check_models, models_called
 
 _EPOCHS = "judge editions"
 
@@ -99,35 +94,6 @@ class Evaluator:
 def judge_cache_epoch(database: Store, space: Space) -> int:
     """How often a changed judge has been accepted under this name."""
     return (space.judge and database.get(_EPOCHS, space.judge.model)) or 0
-
-
-def models_called(task: Task) -> list[Model]:
-    """A target of the user's own finds its own model, so that one needs no key here."""
-    space = task.space
-    others = [model for key, model in models_in(space).items() if key[0] in ("judge", "writer")]
-    if callable(task.target_function):
-        return others
-    variants = Variants(space)
-    indexes = (
-        range(len(options) if name in (MODEL, "target.temperature") else 1)
-        for name, options in variants.dimensions.items()
-    )
-    return [*(target_for(space.target, variants.candidate(point)) for point in product(*indexes)), *others]
-
-
-def check_models(space: Space) -> list[str]:
-    """Refuses models that cannot be compared fairly. Returns notes for the report."""
-    targets = [model for model in (space.target, space.baseline, *space.models) if model]
-    unpriced = [
-        model.model for model in targets if not (price := price_of(model)) or not any(dict(price).values())
-    ]
-    if 0 < len(unpriced) < len(targets):
-        raise InputError(
-            f"Costs cannot be compared, since {unpriced[0]} has no price and other targets do. Add "
-            "`price: {input: ..., output: ...}` to it, in USD per million tokens."
-        )
-    retiring = (retirement(model, date.today()) for model in models_in(space).values())
-    return [*guard_families(space), *filter(None, retiring)]
 
 
 @asynccontextmanager

@@ -1,9 +1,9 @@
 """What a search would cost, worked out with no call."""
 
 from dataclasses import dataclass
-from statistics import fmean
 
 from promptopt.budget.plan import PAIRS_A_STEP, BudgetPlan, plan_budget
+from promptopt.budget.rates import JUDGE_INSTRUCTION_TOKENS, WRITER_CASE_TOKENS, Rates, rates_of
 from promptopt.data.split import split
 from promptopt.errors import InputError
 from promptopt.loading import DataLike, SpaceLike, load_task
@@ -15,19 +15,12 @@ from promptopt.models.prices import (
     usd,
 )
 from promptopt.models.request import Request
-from promptopt.models.tokens import estimate_tokens, most_input_tokens
-from promptopt.records import Message
+from promptopt.models.tokens import most_input_tokens
 from promptopt.spec.bundled import example_space
 from promptopt.spec.consistency import models_in
-from promptopt.spec.families import guard_families
-from promptopt.spec.space import Model, Space
+from promptopt.spec.space import UNNAMED_MODEL, Model
 from promptopt.spec.task import Task
-from promptopt.spec.template import render
-from promptopt.spec.variants import Variants
-
-TYPICAL_REPLY_TOKENS = 250
-JUDGE_INSTRUCTION_TOKENS = 200
-ROWS_SAMPLED = 200
+from promptopt.validation import check_without_running
 
 
 @dataclass(frozen=True)
@@ -50,30 +43,34 @@ class Forecast:
 def dry_run(space: SpaceLike | None = None, *, data: "DataLike | None" = None) -> Forecast:
     """Check a space and forecast its search."""
     task = load_task(example_space() if space is None else space, data)
-    notes = [*task.notes, *guard_families(task.space)]
-    plan, budget = plan_budget(task), task.space.budget
-    _refuse_unpriced(task.space)
+    plan = plan_budget(task)
     refuse_too_few_dollars(task, plan)
-    most_pairs = budget.trials * PAIRS_A_STEP if budget.trials else plan.search_pairs
-    calls = {
-        "audit": plan.audit_calls,
-        "variant writer": plan.writer_calls,
-        "search": min(plan.search_calls, most_pairs * plan.pair_calls),
-        "holdout": plan.holdout.calls,
-    }
-    typical = usd_a_call(task, plan)
-    expected_usd = worst_usd = None
-    if typical is not None:
-        if budget.usd and typical * sum(calls.values()) > budget.usd:
-            share = budget.usd / (typical * sum(calls.values()))
-            calls = {stage: int(count * share) for stage, count in calls.items()}
-            notes.append("`budget.usd` will probably end the search first, and may cut the holdout short.")
-        expected_usd = typical * sum(calls.values())
+    notes = [*task.notes, *check_without_running(task)]
+    return forecast(task, plan, rates_of(task), notes)
+
+
+def forecast(task: Task, plan: BudgetPlan, rates: Rates, notes: list[str]) -> Forecast:
+    space, budget = task.space, task.space.budget
+    search_rows = len(split(task, plan.holdout.rows)[0])
+    stages = _stages(task, plan, rates, search_rows)
+    priced = [model for model in models_in(space).values() if model.model != UNNAMED_MODEL or model.price]
+    if len(priced) < len(models_in(space)):
+        notes = [*notes, "The dollars leave out the target function. Give it a `target.price` to count it."]
+    share, expected_usd, worst_usd = 1.0, None, None
+    if priced and all(model.is_local or price_of(model) for model in priced):
+        expected_usd = sum(dollars for _, dollars in stages.values())
         worst_usd = min(budget.calls * _dearest_call(task), budget.usd or float("inf"))
+        if budget.usd and expected_usd > budget.usd:
+            share, expected_usd = budget.usd / expected_usd, budget.usd
+            notes = [
+                *notes,
+                "`budget.usd` will probably end the search first, and may cut the holdout short.",
+            ]
+    calls = {stage: int(count * share) for stage, (count, _) in stages.items() if int(count * share)}
     return Forecast(
-        search_rows=len(split(task, plan.holdout.rows)[0]),
+        search_rows=search_rows,
         holdout_rows=plan.holdout.rows,
-        calls={stage: count for stage, count in calls.items() if count},
+        calls=calls,
         expected_calls=sum(calls.values()),
         worst_calls=budget.calls,
         expected_usd=expected_usd,
@@ -88,63 +85,62 @@ def refuse_too_few_dollars(task: Task, plan: BudgetPlan) -> None:
     cap = task.space.budget.usd
     if cap is None:
         return
-    floor, typical = usd_a_call(task, plan, reply_tokens=1), usd_a_call(task, plan)
-    calls = plan.audit_calls + plan.writer_calls + plan.holdout.least_calls
-    if floor and typical and cap < floor * calls:
+    calls = plan.audit_calls + plan.holdout.least_calls
+    if cap < usd_a_call(plan, rates_of(task, reply_tokens=1)) * calls:
+        typical = rates_of(task)
+        least = usd_a_call(plan, typical) * calls + typical.rewrite
         raise InputError(
             f"{task.path or task.space.name}: `budget.usd` is {cap:g}, too small for a search and its "
-            f"confirmation. With typical replies, the least that would do is {typical * calls:.2g}."
+            f"confirmation. With typical replies, the least that would do is {least:.2g}."
         )
 
 
-def _refuse_unpriced(space: Space) -> None:
-    unpriced = [model for model in models_in(space).values() if _usd(model, 0, 0) is None]
-    if space.budget.usd and unpriced:
-        raise InputError(
-            f"`budget.usd` cannot be kept without the price of {unpriced[0].model}. Give that model a "
-            "`price: {input: ..., output: ...}`, in USD per million tokens."
-        )
+def usd_a_call(plan: BudgetPlan, rates: Rates) -> float:
+    """Over the calls of a pair on a new row."""
+    return (rates.answer + rates.baseline_answer + (plan.pair_calls - 2) * rates.verdict) / plan.pair_calls
 
 
-def _prompts(task: Task) -> list[list[Message]]:
-    baseline = Variants(task.space).baseline
-    return [render(baseline.messages, row.values) for row in task.examples[:ROWS_SAMPLED]]
-
-
-def usd_a_call(task: Task, plan: BudgetPlan, reply_tokens: int = TYPICAL_REPLY_TOKENS) -> float | None:
-    target, judge = task.space.target, task.space.judge
-    answer_tokens = min(reply_tokens, stated_output_tokens(target) or reply_tokens)
-    shown = [[{"content": task.shown_input(row.values)}] for row in task.examples[:ROWS_SAMPLED]]
-    judge_reads = JUDGE_INSTRUCTION_TOKENS + fmean(map(estimate_tokens, shown)) + 2 * answer_tokens
-    answering = _usd(target, fmean(map(estimate_tokens, _prompts(task))), answer_tokens)
-    if judge is None:
-        return answering
-    judging = _usd(judge, judge_reads, min(reply_tokens, stated_output_tokens(judge) or reply_tokens))
-    if answering is None or judging is None:
-        return None
-    return (2 * answering + (plan.pair_calls - 2) * judging) / plan.pair_calls
-
-
-def _usd(model: Model, input_tokens: float, output_tokens: int) -> float | None:
-    if model.is_local:
-        return 0.0
-    price = price_of(model)
-    return usd(price, round(input_tokens), output_tokens) if price else None
+def _stages(task: Task, plan: BudgetPlan, rates: Rates, search_rows: int) -> dict[str, tuple[float, float]]:
+    """The calls and the dollars of each."""
+    verdicts, trials = plan.pair_calls - 2, task.space.budget.trials
+    # The baseline answers each search row once.
+    rows = min(search_rows, plan.search_calls / plan.pair_calls)
+    pairs = (plan.search_calls - rows) / (1 + verdicts)
+    if trials:
+        pairs = min(pairs, trials * PAIRS_A_STEP)
+        rows = min(rows, pairs)
+    searching = rows * rates.baseline_answer + pairs * (rates.answer + verdicts * rates.verdict)
+    tested = min(plan.holdout.pairs * plan.pair_calls, plan.holdout.calls)
+    # The rest of the holdout's calls are for controls, which most finalists need few of.
+    controls = (plan.holdout.calls - tested) / 4 if verdicts else 0
+    return {
+        "audit" if task.space.judge else "first calls": (
+            plan.audit_calls,
+            plan.audit_calls * (rates.verdict or rates.answer),
+        ),
+        "variant writer": (plan.writer_calls, plan.writer_calls * rates.rewrite),
+        "search": (rows + pairs * (1 + verdicts), searching),
+        "holdout": (tested + controls, tested * usd_a_call(plan, rates) + controls * rates.verdict),
+    }
 
 
 def _dearest_call(task: Task) -> float:
     """The longest reply that a model may give, to the longest input with two such answers in it."""
     space = task.space
     row = max(task.examples, key=lambda example: sum(map(len, example.values.values())))
-    texts = [turn.content for turn in space.turns] + [max(slot, key=len) for slot in space.slots.values()]
-    answers = 2 * (
-        stated_output_tokens(space.target) or listed_output_tokens(space.target) or UNLISTED_OUTPUT_TOKENS
-    )
-    messages = [{"role": "user", "content": " ".join([*texts, *row.values.values()])}]
+    texts = [*space.templates, *(max(slot, key=len) for slot in space.slots.values()), *row.values.values()]
+    messages = [{"role": "user", "content": " ".join(texts)}]
+    more = {
+        "judge": 2 * _longest_reply(space.target) + JUDGE_INSTRUCTION_TOKENS,
+        "writer": WRITER_CASE_TOKENS,
+    }
     worst = [0.0]
-    for model in models_in(space).values():
+    for key, model in models_in(space).items():
         if not model.is_local and (price := price_of(model)):
-            extra = usd(price, answers + JUDGE_INSTRUCTION_TOKENS, 0) if model is space.judge else 0.0
-            longest = stated_output_tokens(model) or listed_output_tokens(model) or UNLISTED_OUTPUT_TOKENS
-            worst.append(usd(price, most_input_tokens(Request(model, messages, "target")), longest) + extra)
+            read = most_input_tokens(Request(model, messages, "target")) + more.get(str(key[0]), 0)
+            worst.append(usd(price, read, _longest_reply(model)))
     return max(worst)
+
+
+def _longest_reply(model: Model) -> int:
+    return stated_output_tokens(model) or listed_output_tokens(model) or UNLISTED_OUTPUT_TOKENS

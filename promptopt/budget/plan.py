@@ -7,15 +7,18 @@ from promptopt.decision.holdout_plan import HoldoutPlan, PairCalls, plan_holdout
 from promptopt.errors import InputError
 from promptopt.proposers.writer import writer_calls
 from promptopt.scorers.chain import calls_per_pair
+from promptopt.spec.space import Space
 from promptopt.spec.task import Task
 from promptopt.spec.variants import Variants
 
 PAIRS_A_STEP = 4
+PROOF_ROWS = 6
 
 
 @dataclass(frozen=True)
 class BudgetPlan:
     audit_calls: int
+    """With the first calls, which prove each model."""
     writer_calls: int
     search_calls: int
     pair_calls: int
@@ -54,9 +57,15 @@ def plan_budget(task: Task, holdout_rows: int | None = None, calls_per_answer: i
     return allowance
 
 
+def _proof_calls(space: Space) -> int:
+    """The trials use the baseline's answers again, so those are left to their share."""
+    models = len(space.models) + bool(space.writer and space.writer.model)
+    return models + PROOF_ROWS * (bool(space.judge) + bool(space.baseline))
+
+
 def _shares(task: Task, inputs: int, calls: int, calls_per_answer: int) -> BudgetPlan:
     space = task.space.model_copy(update={"budget": task.space.budget.model_copy(update={"calls": calls})})
-    audit = short_audit_calls(replace(task, space=space))
+    audit = _proof_calls(space) + short_audit_calls(replace(task, space=space))
     writer = writer_calls(space)
     judged = calls_per_pair(space) + 2 * (calls_per_answer - 1)
     left = calls - audit - writer

@@ -36,12 +36,15 @@ def progress_display() -> Iterator[Callable[[Progress], None]]:
     """One line, which a terminal updates in place and a log gets at each stage and each minute."""
     screen = console(stderr=True)
     live = Live(console=screen, transient=True, auto_refresh=False)
-    last_stage, last_time = None, 0.0
+    last_stage, last_time, has_forecast = None, 0.0, False
 
     def show(progress: Progress) -> None:
-        nonlocal last_stage, last_time
+        nonlocal last_stage, last_time, has_forecast
         if last_stage is None and progress.folder:
             print(plain(f"Run: {nearby(progress.folder)}"), file=sys.stderr, flush=True)
+        if progress.forecast and not has_forecast:
+            has_forecast = True
+            screen.print(_forecast_line(progress.forecast), soft_wrap=True)
         if screen.is_terminal:
             live.start()
             leader = f"\nLeader: {_options(progress.leader)}" if progress.leader else ""
@@ -55,6 +58,12 @@ def progress_display() -> Iterator[Callable[[Progress], None]]:
         yield show
     finally:
         live.stop()
+
+
+def _forecast_line(forecast: "Forecast") -> str:
+    cost = f" and {dollars(forecast.expected_usd)}" if forecast.expected_usd else ""
+    line = f"Each model answers. Expect {forecast.expected_calls:,} calls{cost}, or less if it stops early."
+    return " ".join([line, *forecast.notes])
 
 
 def _progress_line(progress: Progress) -> str:

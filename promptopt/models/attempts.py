@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from promptopt.errors import CallFailed
 from promptopt.models import output_limit, tokens
 from promptopt.models.endpoint import Endpoint, Ticket
-from promptopt.models.failures import FILTERED, TOO_LONG, Failure
+from promptopt.models.failures import FILTERED, TOO_LONG, Failure, PromptCut
 from promptopt.models.headers import retry_after
 from promptopt.models.prices import stated_output_tokens
 from promptopt.models.pricing import Pricing
@@ -67,6 +67,8 @@ class Call:
             except Failure as failure:
                 attempts += 1
                 failures += failure.kind not in ("throttled", "reworded")
+                if failure.kind == "prompt_cut":
+                    raise PromptCut(f"{self.route.endpoint.name}: {failure}") from None
                 if failure.kind == "rejected" or failures == ATTEMPTS or attempts == ATTEMPTS_WHEN_THROTTLED:
                     raise CallFailed(f"{self.route.endpoint.name}: {failure}") from None
                 # A lone failure is mostly chance. The endpoint slows everyone down when it is not.
@@ -199,11 +201,11 @@ class Call:
             if self.was_empty:
                 return self._tidied(failure.used)[0]
             self.was_empty = True
-        if failure.kind not in ("overflow", "filtered", "rejected"):
+        if failure.kind not in ("overflow", "filtered", "rejected", "prompt_cut"):
             endpoint.failed(ticket, failure)
             raise failure
         endpoint.answered(ticket, 0, 0, failure.headers)
-        if failure.kind == "rejected":
+        if failure.kind in ("rejected", "prompt_cut"):
             endpoint.useless(ticket, str(failure))
             raise failure
         return self._tidied(Reply("", refusal=TOO_LONG if failure.kind == "overflow" else FILTERED))[0]

@@ -33,7 +33,7 @@ _SHAPES_A_REPLY = {"model", "temperature", "max_tokens", "params", "json_schema"
 
 T = TypeVar("T")
 
-_meters: ContextVar[tuple[dict[str, float], ...]] = ContextVar("meters", default=())
+_meters: ContextVar[tuple[tuple[dict[str, float], bool], ...]] = ContextVar("meters", default=())
 
 
 class Client:
@@ -106,8 +106,9 @@ class Client:
                 later_key = f"{key}+{versions.generation(newer)}"
                 reply = await self._reply(later_key, request, route, fresh, accept, send)
             side.replies.append((model, reply))
-        for charges in _meters.get():
-            charges[key] = route.pricing.usd(reply.input_tokens, reply.output_tokens)
+        for charges, as_billed in _meters.get():
+            listed = route.pricing.usd(reply.input_tokens, reply.output_tokens)
+            charges[key] = route.pricing.bill(reply) if as_billed else listed
         return reply
 
     async def from_one_version(self, answers: Sequence[Callable[[], Awaitable[T]]]) -> list[T]:
@@ -154,10 +155,13 @@ class Client:
         return float(reply.input_tokens + INPUT_TOKENS_AN_OUTPUT_TOKEN * reply.output_tokens)
 
     @contextlib.contextmanager
-    def metered(self) -> Iterator[dict[str, float]]:
-        """Collects the dollars of each request that this task and its children complete, cached or not."""
+    def metered(self, as_billed: bool = False) -> Iterator[dict[str, float]]:
+        """Collects the dollars of each request that this task and its children complete, cached or not.
+
+        `as_billed` takes in the provider's prompt cache, and so depends on the timing of calls.
+        """
         charges: dict[str, float] = {}
-        token = _meters.set((*_meters.get(), charges))
+        token = _meters.set((*_meters.get(), (charges, as_billed)))
         try:
             yield charges
         finally:

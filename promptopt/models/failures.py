@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Literal
 
+from promptopt.errors import CallFailed
 from promptopt.models.request import Reply
 
 TOO_LONG = "the request is longer than the model's context"
@@ -18,10 +19,15 @@ Kind = Literal[
     "output_spent",  # the output limit was reached before any answer
     "overflow",  # this request is too long for the model
     "filtered",  # this request is against the provider's content policy
+    "prompt_cut",  # it is too long, and the server answered a part of it
     "rejected",  # this request is wrong in some other way
     "denied",  # fatal, unless the same key has been working
     "fatal",  # no request can succeed
 ]
+
+
+class PromptCut(CallFailed):
+    """The server read only a part of the request."""
 
 
 class Failure(Exception):

@@ -44,7 +44,7 @@ def reply_of(response: Any, body: Any, request: Request) -> Reply:
             f"the server read only {used.input_tokens:,} of about {tokens.input_tokens(request):,} tokens. "
             "Give it a longer context: for Ollama, raise `params.num_ctx` or OLLAMA_CONTEXT_LENGTH."
         )
-        raise Failure("rejected", cause, maybe_billed=True, used=used)
+        raise Failure("prompt_cut", cause, maybe_billed=True, used=used)
     reply = replace(
         used,
         text=_visible(message, sent, request),

@@ -112,7 +112,8 @@ async def _watch(
         spent = evaluator.ledger.spent()
         if on_progress:
             leader = run.search.planner.leader() if run.search else ({}, None)
-            on_progress(Progress(run.stage, spent, budget, pace.seconds_left(spent), *leader, folder.path))
+            left = pace.seconds_left(spent)
+            on_progress(Progress(run.stage, spent, budget, left, *leader, folder.path, run.forecast))
         if tracker and (began := time.monotonic()) >= tracking_due:
             tracker.update(run.search.planner.trials() if run.search else [], spent)
             tracking_due = began + max(TRACKING_SECONDS, (time.monotonic() - began) / TRACKING_SHARE_OF_TIME)

@@ -6,7 +6,9 @@ from functools import partial
 from typing import Any
 
 from promptopt.auditing.api import short_audit
-from promptopt.budget.forecast import usd_a_call
+from promptopt.budget.forecast import Forecast, forecast, usd_a_call
+from promptopt.budget.preflight import preflight
+from promptopt.budget.rates import Rates
 from promptopt.budget.reserve import HoldoutReserve
 from promptopt.data.split import split
 from promptopt.errors import BudgetSpent, CheckTripped
@@ -35,7 +37,8 @@ class Run:
         self._scorer = JournaledEvaluator(evaluator, self._journal, self._baseline)
         # Another budget reopens the run, and so gives it another ending.
         self._ending = digest(space.budget.model_dump(exclude_none=True), space.stop_early)
-        self.stage = "Checking the judge"
+        self.stage = "Trying each model"
+        self.forecast: Forecast | None = None
         self.audit: dict[str, Any] | None = None
         self.search: FinalistSearch | None = None
 
@@ -62,6 +65,7 @@ class Run:
     async def _audit(self) -> dict[str, Any] | None:
         if self._task.space.judge is None:
             return None
+        self.stage = "Checking the judge"
         step = f"audit-{digest([asdict(anchor) for anchor in self._task.anchors])}"
         # What an earlier command could not measure gets another try. The rest comes from the cache.
         while (audit := self._journal.stored(step)) and (
@@ -74,23 +78,23 @@ class Run:
             raise CheckTripped(audit["failed"])
         return audit
 
-    async def _open_reserve(self) -> HoldoutReserve:
+    async def _open_reserve(self, rates: Rates) -> HoldoutReserve:
         ledger = self._evaluator.ledger
 
         async def spent() -> Any:
             return ledger.spent().model_dump(mode="json")
 
         before = Spend.model_validate(await self._journal.once("spent-before-trials", spent))
-        forecast = usd_a_call(self._task, self._plan) or 0.0
-        return HoldoutReserve(
-            ledger, self._task.space, self._plan, forecast, before, self._plan.holdout.calls
-        )
+        each = usd_a_call(self._plan, rates)
+        return HoldoutReserve(ledger, self._task.space, self._plan, each, before, self._plan.holdout.calls)
 
     async def _search(self) -> Result:
         try:
+            rates = await preflight(self._evaluator, self._journal, self._search_rows)
+            self.forecast = forecast(self._task, self._plan, rates, [])
             audit = await self._audit()
             self.stage = "Searching"
-            self._reserve = await self._open_reserve()
+            self._reserve = await self._open_reserve(rates)
             variants = await variants_of(self._task.space, self._search_rows)
             search = self.search = FinalistSearch(self._scorer, variants, self._search_rows, self._reserve)
             found = await search.run(self._ending, f"{self._folder.path.name}-{self._ending[:8]}")

@@ -1,6 +1,7 @@
 import pytest
 
 import promptopt
+from tests.simulation.fast_clock import run_fast
 from tests.simulation.world import Option, World
 
 
@@ -20,11 +21,15 @@ def sure_world():
 
 @pytest.fixture
 def search():
-    """Searches a simulated task in process. Keywords that the function does not take go into the space."""
+    """Searches a simulated task in process. Keywords that the function does not take go into the space.
 
-    def run(world, *, out=None, data=None, transport=None, target=None, **changes):
+    With `fast`, its waits pass on a simulated clock.
+    """
+
+    def run(world, *, out=None, data=None, transport=None, target=None, fast=False, **changes):
         space = world.space(**{"budget": {"calls": 600}, **changes})
-        return promptopt.search(
+        search = promptopt.search_async if fast else promptopt.search
+        searched = search(
             space,
             out=out,
             data=world.rows() if data is None else data,
@@ -32,5 +37,6 @@ def search():
             target=target,
             track=False,
         )
+        return run_fast(searched) if fast else searched
 
     return run

@@ -42,7 +42,9 @@ def test_a_time_budget_that_ends_the_search_still_ends_in_a_decision(sure_world,
         await asyncio.sleep(0.15)
         return await sure_world.transport(request)
 
-    result = search(sure_world, transport=slow, budget={"calls": 100_000, "minutes": 0.15}, stop_early=False)
+    result = search(
+        sure_world, transport=slow, fast=True, budget={"calls": 100_000, "minutes": 0.15}, stop_early=False
+    )
 
     assert "budget" in result.stopped_by
     assert result.holdout.n > 0
@@ -57,7 +59,7 @@ def test_failed_calls_do_not_eat_the_holdout(sure_world, search):
             raise ConnectionError("dropped")
         return await sure_world.transport(request)
 
-    result = search(sure_world, transport=flaky, holdout=40, stop_early=False)
+    result = search(sure_world, transport=flaky, fast=True, holdout=40, stop_early=False)
 
     assert result.spent.calls == len(attempts) <= 600
     assert result.holdout.pairs + result.holdout.missing == 40
@@ -72,7 +74,7 @@ def test_failed_calls_leave_enough_to_judge_a_longer_finalist_at_equal_length(su
             raise ConnectionError("dropped")
         return await longer.transport(request)
 
-    result = search(longer, transport=flaky, budget={"calls": 1500}, stop_early=False)
+    result = search(longer, transport=flaky, fast=True, budget={"calls": 1500}, stop_early=False)
 
     assert result.decision == "confirmed"
     assert result.holdout.equal_length_bound > 0.5

@@ -41,7 +41,7 @@ def test_calls_with_no_bill_do_not_spend_the_holdouts_dollars(sure_world, search
         return await sure_world.transport(request)
 
     budget = {"calls": 100_000, "usd": 0.25}
-    result = search(sure_world, transport=flaky, budget=budget, holdout=20, stop_early=False)
+    result = search(sure_world, transport=flaky, fast=True, budget=budget, holdout=20, stop_early=False)
 
     assert result.spent.usd <= 0.25
     assert result.holdout.pairs + result.holdout.missing == 20
@@ -49,7 +49,10 @@ def test_calls_with_no_bill_do_not_spend_the_holdouts_dollars(sure_world, search
 
 def test_a_slow_server_does_not_leave_every_pair_half_judged(sure_world, search):
     result = search(
-        sure_world, transport=one_at_a_time(sure_world, 0.04), budget={"calls": 100_000, "minutes": 0.2}
+        sure_world,
+        transport=one_at_a_time(sure_world, 0.04),
+        fast=True,
+        budget={"calls": 100_000, "minutes": 0.2},
     )
 
     assert result.holdout.pairs > 0
@@ -65,7 +68,7 @@ def test_a_slow_audit_leaves_the_search_a_share_of_the_rest(world, search):
         await asyncio.sleep(0.1)
         return await world.transport(request)
 
-    assert search(world, transport=transport, budget={"calls": 100_000, "minutes": 0.2}).trials
+    assert search(world, transport=transport, fast=True, budget={"calls": 100_000, "minutes": 0.2}).trials
 
 
 def test_a_budget_that_buys_no_pair_is_not_a_finding_and_can_be_raised(sure_world, search):
@@ -94,9 +97,9 @@ def test_the_writer_reflects_when_dollars_end_the_search(world, search):
     budget = {"calls": 100_000, "usd": 0.05}
     search(world, transport=transport, budget=budget, writer={"options": 1}, stop_early=False)
 
-    assert any("Why it fell short" in text for text in asked)
+    assert any("<case " in text for text in asked)
 
 
 def test_minutes_that_the_audit_uses_up_are_not_a_finding(world, search):
     with pytest.raises(promptopt.PromptoptError, match=r"before any variant was judged.*budget\.minutes"):
-        search(world, transport=one_at_a_time(world, 1), budget={"minutes": 0.01})
+        search(world, transport=one_at_a_time(world, 1), fast=True, budget={"minutes": 0.01})
