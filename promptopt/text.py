@@ -40,8 +40,8 @@ def percent_range(interval: Interval) -> str:
     return f"{interval[0]:.0%} to {interval[1]:.0%}"
 
 
-def points(change: float) -> str:
-    return f"{100 * change:+z.1f}".replace("-", "−")
+def points(change: float, decimals: int = 1) -> str:
+    return f"{100 * change:+z.{decimals}f}".replace("-", "−")
 
 
 def times(ratio: float) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from promptopt.report.diff import DiffLine
+from promptopt.report.diff import SETTINGS, DiffLine
 from promptopt.report.figures import LEAST_ROWS
 from promptopt.results import EditResult, Result
 from promptopt.text import counted, percent, points
@@ -14,13 +14,17 @@ LEAD_IN = 25
 
 class Change(NamedTuple):
     sign: str
-    """ "+" for new text, "-" for removed text, "~" for text that replaces other text."""
+    """For new text "+", for removed text "-", and for text that replaces other text "~"."""
     text: str
     effect: str = ""
 
 
 def kept_edits(result: Result) -> list[EditResult]:
-    return [edit for edit in result.writing.edits if edit.kept] if result.writing and result.winner else []
+    """With no share or effect where too few rows were read to estimate them."""
+    if result.writing is None or result.winner is None:
+        return []
+    unknown = {"share": 0.0, "effect": 0.0} if result.writing.rows_graded < LEAST_ROWS else {}
+    return [edit.model_copy(update=unknown) for edit in result.writing.edits if edit.kept]
 
 
 def what_changed(result: Result, diff: Sequence[DiffLine]) -> tuple[str, list[Change]]:
@@ -33,23 +37,25 @@ def what_changed(result: Result, diff: Sequence[DiffLine]) -> tuple[str, list[Ch
         for edit in edits
     ]
     edited = " ".join(" ".join(f"{edit.old} {edit.new}".split()) for edit in edits)
-    changes += [
-        Change(line.sign, _from_the_change(line))
-        for line in diff
-        if line.sign in "+-" and " ".join(line.text.split(" […] ")[0].split()) not in edited
-    ]
+    settings: list[Change] = []
+    place = ""
+    for line in diff:
+        if line.sign == "@":
+            place = line.text
+        elif line.sign != " " and " ".join(line.text.split(" […] ")[0].split()) not in edited:
+            (settings if place == SETTINGS else changes).append(Change(line.sign, _from_the_change(line)))
+    # Another model is the largest change of all, and must not be among those that a short list leaves out.
+    changes = settings + changes
     names = list(dict.fromkeys(line.text for line in diff if line.sign == "@"))
     places = ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")
     if edits:
-        return (
-            f"{counted(len(edits), 'edit')} in {places}. Points are each one's gain on the search rows.",
-            changes,
-        )
-    return f"In {places}:" if names else "Only spacing.", changes
+        source = " Each one's gain is from the search rows." if any(edit.share for edit in edits) else ""
+        return f"{counted(len(edits), 'edit')} in {places}.{source}", changes
+    return f"The finalist differs from your prompt in {places}:" if names else "Only spacing.", changes
 
 
 def _effect(edit: EditResult) -> str:
-    return f"{points(edit.effect)} points" if edit.rows else ""
+    return f"about {points(edit.effect, 0)} points" if edit.share else ""
 
 
 def _from_the_change(line: DiffLine) -> str:
@@ -65,5 +71,5 @@ def edit_evidence(edit: EditResult) -> str:
     tried = f"Tried on {counted(edit.rows, 'row')}: better on {edit.wins}, worse on {edit.losses}."
     if not edit.kept:
         return tried
-    rough = ", roughly" if edit.rows < LEAST_ROWS else ""
-    return f"{tried} It bears on about {percent(edit.share)} of rows, and is worth {_effect(edit)}{rough}."
+    worth = f"It bears on about {percent(edit.share)} of rows, and is worth {_effect(edit)}."
+    return f"{tried} {worth}" if edit.share else tried

@@ -14,6 +14,8 @@ from promptopt.spec.tools import descriptions
 
 _SENTENCE_END = re.compile(r"(?<=\D[.!?؟]) +|(?<=[。！？])(?=.)")
 _WORD = re.compile(r"\s*(?:[\u3040-\u9fff]|[^\s\u3040-\u9fff]+)|\s+")
+_NOT_SENT = ("price", "family")
+SETTINGS = "settings"
 LONGEST_UNCHANGED = 240
 LEAST_LIKENESS = 0.4
 """Below it, marking words would only speckle two different sentences."""
@@ -39,9 +41,10 @@ def _texts(prompt: Prompt) -> Iterator[tuple[str, str]]:
         # Without its number, a turn stays the same turn when worked examples go before it.
         yield re.sub(r"\.\d+$", "", name), Answer(message["content"], tool_calls=calls).shown
     yield from descriptions(prompt.tools).items()
-    if settings := redact_settings(prompt.settings):
+    sent = {name: value for name, value in prompt.settings.items() if name not in _NOT_SENT}
+    if settings := redact_settings(sent):
         lines = (f"{name}: {json.dumps(value, ensure_ascii=False)}" for name, value in settings.items())
-        yield "settings", "\n".join(lines)
+        yield SETTINGS, "\n".join(lines)
 
 
 def prompt_text(prompt: Prompt) -> str:

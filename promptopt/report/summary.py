@@ -10,7 +10,7 @@ from promptopt.report.changes import Change, what_changed
 from promptopt.report.diff import prompt_diff
 from promptopt.report.figures import Tally, tally
 from promptopt.report.trust import judge_trust
-from promptopt.results import Holdout, MetricResult, Result, Spend
+from promptopt.results import Guard, Holdout, MetricResult, Result, Spend
 from promptopt.sources.changes import export_options
 from promptopt.spec.space import Space
 from promptopt.store.folder import StoredPair
@@ -28,7 +28,7 @@ _GUARDED = {
     "must": "your `must` rules",
     "metric": "the metric",
     "variety": "repeated answers",
-    "segment": "each segment",
+    "segment": "any segment",
 }
 _SUGGESTED = re.compile(r"`promptopt (\w+) SPACE\b")
 
@@ -86,8 +86,10 @@ def opening(result: Result, space: Space, held_out: Sequence[StoredPair], comman
 def _reason(result: Result) -> str:
     """Less what the line on what got worse has just said."""
     reason = result.reason
-    for guard in result.guards:
-        reason = reason.replace(guard.summary, "") if guard.status != "held" else reason
+    for guard in _raised(result):
+        reason = reason.replace(guard.summary, "")
+    if result.holdout and result.holdout.format_changed_outcome:
+        reason += " Format control changed the outcome."
     return reason.strip() or "That fall rules it out."
 
 
@@ -102,7 +104,7 @@ def _measures(result: Result, space: Space, rows: Tally) -> tuple[list[str], lis
         measured.append((rows.won >= rows.lost, words))
     right = result.accuracy
     # A fall that a guard reports is not said twice.
-    if right and (right.winner >= right.baseline or all(guard.status == "held" for guard in result.guards)):
+    if right and (right.winner >= right.baseline or not _raised(result)):
         words = f"Right answers went from {percent(right.baseline)} to {percent(right.winner)}."
         measured.append((right.winner >= right.baseline, words))
     return [words for rose, words in measured if rose], [words for rose, words in measured if not rose]
@@ -110,23 +112,28 @@ def _measures(result: Result, space: Space, rows: Tally) -> tuple[list[str], lis
 
 def _better(result: Result, gains: Sequence[str]) -> str:
     if result.decision != "confirmed":
-        return " ".join(["Nothing is proven.", *gains])
+        lead = "Not enough to ship." if result.decision == "keep_baseline" else "Not yet proven."
+        return " ".join([lead, *gains]) if gains else "Nothing."
     return " ".join([*([] if result.goal == "better" else ["The aim was to be no worse."]), *gains])
 
 
 def _worse(result: Result, losses: Sequence[str], rows: Tally) -> Line:
-    raised = [
-        guard.summary for status in ("worse", "doubtful") for guard in result.guards if guard.status == status
-    ]
+    # A metric that fell is among the losses, with its interval.
+    fell = result.metric is not None and result.metric.winner < result.metric.baseline
+    raised = [guard.summary for guard in _raised(result) if not (fell and guard.name == "metric")]
     if raised or losses:
         allowed = ["That is within the margin that you allow."] if _is_allowed(result, raised) else []
         return Line("Got worse", " ".join([*raised, *losses, *allowed]), is_warning=not allowed)
     if not rows.total:
         return Line("Got worse", "Unknown: it was not tested on held-out rows.")
     names = ", ".join(dict.fromkeys(_GUARDED.get(guard.name, guard.name) for guard in result.guards))
-    checked = f"Nothing that was checked ({names})." if names else "Nothing overall."
-    single = f"Your prompt did better on {rows.lost:,} of {rows.total:,}." if rows.lost else "It never lost."
-    return Line("Got worse", f"{checked} {single}")
+    checked = f"No fall was found in {names}" if names else "No overall fall was found"
+    single = (
+        f", though it lost {rows.lost:,} of {rows.total:,} comparisons"
+        if rows.lost
+        else ", and it lost no comparison"
+    )
+    return Line("Got worse", f"{checked}{single}.")
 
 
 def _is_allowed(result: Result, raised: Sequence[str]) -> bool:
@@ -199,4 +206,12 @@ def _next_steps(result: Result, space: Space, commands: Commands, doubt_the_judg
             return [Line("Next", "Add rows or raise `budget.calls`, and search again:", command=search)]
         case "inconclusive":
             return [Line("Next", "Add rows or raise `budget.calls`, and run the same search again.")]
-    return [Line("Next", "See what was tried:", command=commands.line("ui", commands.run))]
+    tried = [Line("Next", "See what was tried:", command=commands.line("ui", commands.run))]
+    # Only where length was in doubt can labels overturn this decision.
+    if result.holdout and result.holdout.control and not result.review and not _raised(result):
+        return [*tried, Line("Or", "Judge the answers yourself, blind:", command=review)]
+    return tried
+
+
+def _raised(result: Result) -> list[Guard]:
+    return [guard for guard in result.guards if guard.status != "held"]

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from matplotlib.figure import Figure
 
+from promptopt.decision.reasons import CONTROL_WORDS
 from promptopt.records import digest
 from promptopt.report import figures as evidence
 from promptopt.report import plots, summary
@@ -79,12 +80,16 @@ class View:
 
     @property
     def writing_summary(self) -> str:
-        assert self.result.writing
+        writing = self.result.writing
+        assert writing
+        if not writing.edits:
+            return (
+                f"The writer read the answers on {counted(writing.rows_graded, 'row')}, and proposed no edit."
+            )
         return (
-            f"The writer made {counted(self.result.writing.rewrites, 'rewrite')}, from which "
-            f"{len(self.kept)} of {counted(len(self.result.writing.edits), 'edit')} were kept. These figures "
-            "come from the search rows on which the edits were chosen, so they are optimistic. A point is "
-            "one row in a hundred mended. Only the finished prompt was tested on held-out rows."
+            f"Kept: {len(self.kept)} of the {counted(len(writing.edits), 'edit')} that the writer proposed. "
+            "These figures come from the search rows on which the edits were chosen, so they are optimistic. "
+            "A point is one row in a hundred mended. No edit was tested by itself on held-out rows."
         )
 
     @property
@@ -125,10 +130,8 @@ class View:
         held = self.result.holdout
         if held is None:
             return []
-        bounds = [("Lower bound with no credit for being shorter or cheaper", held.strict_bound)]
-        if held.equal_length_bound is not None:
-            bounds.append(("Lower bound with both answers cut to equal length", held.equal_length_bound))
-        return bounds
+        control = f", {CONTROL_WORDS[held.control]}" if held.control else ""
+        return [(f"The lower bound that decides{control}", held.strict_bound)]
 
     @cached_property
     def diff(self) -> list[DiffLine]:
@@ -140,7 +143,8 @@ class View:
 
     @property
     def rejected(self) -> list[EditResult]:
-        return [edit for edit in self.result.writing.edits if not edit.kept] if self.result.writing else []
+        edits = self.result.writing.edits if self.result.writing else []
+        return [edit for edit in edits if not (edit.kept and self.result.winner)]
 
     @cached_property
     def bands(self) -> list[evidence.Rate]:
@@ -160,8 +164,20 @@ class View:
             sentences.append("Length control was off, so its win rate includes the judge's taste for length.")
         if held.equal_length_bound is not None:
             holds = "still holds" if held.equal_length_bound > held.floor else "is not shown"
-            sentences.append(f"With both answers cut to equal length, the result {holds}.")
+            sentences.append(f"The result {holds} {CONTROL_WORDS[held.control or 'equal_length']}.")
         return " ".join(sentences)
+
+    @property
+    def format_verdict(self) -> str:
+        held = self.result.holdout
+        if held is None or held.as_written_win_rate is None or held.plain_win_rate is None:
+            return ""
+        return (
+            "The answers differ in Markdown, which judges reward, so the judge saw both without "
+            f"it. On a sample judged both ways, the finalist's win rate is {percent(held.plain_win_rate)} "
+            f"without and {percent(held.as_written_win_rate)} as written. That "
+            f"{'changed' if held.format_changed_outcome else 'did not change'} the outcome."
+        )
 
     @cached_property
     def effects(self) -> list[OptionEffect]:
@@ -195,6 +211,10 @@ class View:
     def examples(self, score: float) -> list[StoredPair]:
         rows = {pair.comparison.example: pair for pair in self.pairs if pair.comparison.score == score}
         return list(rows.values())[:MOST_EXAMPLES]
+
+    def why(self, pair: StoredPair) -> str:
+        """In the report's own names for the two sides."""
+        return pair.comparison.reason.replace("the candidate", "the finalist", 1)
 
     @property
     def judge_findings(self) -> list[str]:

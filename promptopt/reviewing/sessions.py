@@ -14,6 +14,7 @@ from promptopt.results import Result
 from promptopt.reviewing.check import Check
 from promptopt.reviewing.labels import Labels
 from promptopt.reviewing.verdict import reviewed
+from promptopt.spec.goal import Goal
 from promptopt.spec.space import Space
 from promptopt.store.folder import RunFolder
 from promptopt.text import nearby
@@ -73,7 +74,7 @@ class RunReview(ReviewSession):
         self.folder, self.result = folder, folder.result()
         self.changed_result = False
         space = folder.space()
-        even = 0.5 - space.objective.margin if self.result.goal == "cheaper" else 0.5
+        even = 0.5 if self.result.goal == "better" else 0.5 - Goal.of(space).margin
         self._check = Check(holdout_pairs(folder), even)
         if self.result.winner is None or not self._check.shown:
             anchors = " To make anchors, run `promptopt review SPACE` with the space's file."

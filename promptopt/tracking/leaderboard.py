@@ -79,10 +79,11 @@ def save(client: Any, experiment: str, search: str, rows: Sequence[Row]) -> None
     metrics = [name for name in METRICS if name in known or (decided is None and "." not in name)]
     slots = dict.fromkeys(name for row in rows for name in row.params if name.startswith("slot."))
     widths = {
-        "tags.`decision`": 130,
-        **{f"metrics.`{name}`": max(96, 40 + 7 * len(name)) for name in metrics},
+        "tags.`decision`": 120,
+        **{f"metrics.`{name}`": 40 + 7 * len(name) for name in metrics if "." in name},
+        **({"params.`changes`": 300} if "changes" in rows[0].params else {}),
+        **{f"metrics.`{name}`": max(96, 40 + 7 * len(name)) for name in metrics if "." not in name},
         **{f"params.`{name}`": 180 for name in list(slots)[:MOST_SLOTS]},
-        **({"params.`changes`": 420} if "changes" in rows[0].params else {}),
         "params.`prompt`": 420,
     }
     view = {

@@ -111,6 +111,7 @@ def writing(text="", count=2):
     left_out = EditResult(text="system", old=f"Help.{text}", new="", kept=False, why=f"It did harm.{text}")
     return Writing(
         rewrites=3,
+        rows_graded=60,
         edits=[kept] * count + [left_out] * count,
         untested=[f"Rule {number} stays.{text}" for number in range(300)],
         remaining=[FailureKind(reason=f"It guesses dates.{text}", rows=4, input=f"When?{text}")],

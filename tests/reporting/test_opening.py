@@ -42,7 +42,7 @@ def test_each_decision_says_whether_to_ship_the_cost_and_what_is_next(openings, 
         assert text.startswith(answer)
         assert re.search("Changed.*Got better.*Got worse.*Cost.*Judge.*Next", text)
         assert "$1.25 saved per thousand requests" in text
-        assert "did better on 10 of 40" in text
+        assert "lost 10 of 40 comparisons" in text
         assert command in text.partition("Next")[2]
         assert ("export" in text) == (decision == "confirmed")
 
@@ -87,7 +87,7 @@ def test_both_reports_show_the_writers_work(made):
         for words in (
             *(
                 "Ask for the order.",
-                "+8.0 points",
+                "about +8 points",
                 "about 15% of rows",
                 "Which order?",
                 "from the search rows",
@@ -109,4 +109,17 @@ def test_the_ending_fits_on_one_screen(made, capsys, monkeypatch):
     lines = re.sub(r"\x1b\[[\d;]*m", "", capsys.readouterr().out).strip().splitlines()
     assert len(lines) <= 24
     assert all(len(line) <= 80 for line in lines if "promptopt" not in line)
-    assert sum("(+8.0 points)" in line for line in lines) == 4
+    assert sum("(about +8 points)" in line for line in lines) == 4
+
+
+def test_it_says_when_format_control_changed_the_outcome(made, openings):
+    both_ways = {"as_written_win_rate": 0.8, "plain_win_rate": 0.5, "format_changed_outcome": True}
+    held = made.make_run().result().holdout.model_copy(update=both_ways)
+    for text in openings(decision="keep_baseline", holdout=held):
+        assert "Format control changed the outcome" in text
+
+
+def test_an_edit_has_no_share_or_effect_when_too_few_rows_were_read(made):
+    for report in reports(made.make_run(writing=made.writing().model_copy(update={"rows_graded": 3}))):
+        assert "better on 7, worse on 1" in report
+        assert "+8 points" not in report

@@ -193,6 +193,7 @@ def test_the_front_is_what_nothing_beats(made, count):
 
 def test_the_page_needs_nothing_else_and_fits_wide_and_narrow(made, browser_page):
     folder = run_holding(made, AWKWARD + "x" * 300, "first")
+    folder.save_pairs([*folder.pairs(), *(made.pair(row, 1.0, "Long." * 20) for row in range(20, 30))])
     reports(folder)
     asked = []
     browser_page.on("request", lambda request: asked.append(request.url))
