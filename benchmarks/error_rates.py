@@ -8,10 +8,11 @@ import tempfile
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from statistics import fmean
 from typing import Any, Literal
 
 import promptopt
-from benchmarks.error_scenarios import COMPARE_SETTINGS, RIVALS, SEARCHES, Scenario, judged_win_rate
+from benchmarks.error_scenarios import COMPARE_SETTINGS, IN_PROSE, RIVALS, SEARCHES, Scenario, judged_win_rate
 from promptopt.comparing.run import compare_by
 from promptopt.records import Comparison, Control, Draw, Example
 from promptopt.spec.task import Task
@@ -35,11 +36,6 @@ class Searched:
     def true_win_rate(self) -> float:
         winner = self.result.winner
         return self.world.true_win_rate(self.world.choices_in(winner.messages)) if winner else 0.5
-
-    @property
-    def held_back_by_length(self) -> bool:
-        """A finalist that also needs credit for being cheaper does not count."""
-        return self.result.decision == "needs_review" and "times as long" in self.result.reason
 
     def covers(self, cost_weight: float) -> bool:
         assert self.result.winner and self.result.holdout
@@ -97,10 +93,13 @@ def report_search(name: str, seeds: Sequence[int], route: Route) -> None:
     others = ", ".join(f"{count} {decision}" for decision, count in sorted(decisions.items()))
     print(f"{name}: {scenario.summary}\n  confirmed {share(decisions['confirmed'], len(runs))}; {others}")
     objective = promptopt.Space.model_validate(scenario.space_for(runs[0].world, None)).objective
-    if objective.length_control and (tested := [run for run in runs if run.result.holdout]):
+    tested = [run for run in runs if run.result.holdout]
+    if tested and objective.length_control and name not in IN_PROSE:
         covered = sum(run.covers(objective.cost_weight) for run in tested)
         print(f"  intervals cover {share(covered, len(tested))}")
-    print(f"  over budget {sum(not run.within_budget for run in runs)}", flush=True)
+    spent = fmean(run.result.spent.calls for run in runs)
+    print(f"  {len(tested)} finalists tested, {spent:,.0f} calls a search,", end="")
+    print(f" {sum(not run.within_budget for run in runs)} over budget", flush=True)
     if name == "power":
         _report_power(runs)
 
@@ -112,12 +111,10 @@ def _report_power(runs: Sequence[Searched]) -> None:
         ("10 to 13 points better", 0.6, 0.63),
     ):
         if band := [run for run in runs if run.result.winner and low <= run.true_win_rate <= high]:
-            confirmed = sum(run.result.decision == "confirmed" for run in band)
-            by_length = sum(run.held_back_by_length for run in band)
-            other = sum(run.result.decision == "needs_review" for run in band) - by_length
+            decisions = Counter(run.result.decision for run in band)
             print(
-                f"  winner truly {label}: confirmed {share(confirmed, len(band))}, needs_review for length "
-                f"{by_length}, either {share(confirmed + by_length, len(band))}; other needs_review {other}"
+                f"  winner truly {label}: confirmed {share(decisions['confirmed'], len(band))}, "
+                f"needs_review {decisions['needs_review']}"
             )
 
 
@@ -135,13 +132,14 @@ def main() -> None:
     parser.add_argument(
         "--only", nargs="+", choices=names, default=names, metavar="NAME", help=", ".join(names)
     )
-    parser.add_argument("--seeds", type=int, default=100)
+    parser.add_argument("--seeds", type=int, help="in place of each scenario's own 100 or 200")
     parser.add_argument("--first-seed", type=int, default=FIRST_SEED)
     parser.add_argument("--loopback", action="store_true", help="search through litellm and a local server")
     args = parser.parse_args()
-    seeds = range(args.first_seed, args.first_seed + args.seeds)
-    print(f"Simulated. Seeds {seeds[0]} to {seeds[-1]}. Ranges are 95% Wilson intervals.")
+    print(f"Simulated. Seeds from {args.first_seed}. Ranges are 95% Wilson intervals.")
     for name in args.only:
+        count = args.seeds or (SEARCHES[name].seeds if name in SEARCHES else 100)
+        seeds = range(args.first_seed, args.first_seed + count)
         if name == "compare":
             report_compare(seeds)
         else:

@@ -7,9 +7,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from promptopt.records import Choices
+from tests.simulation.prose import ProseWorld, Style
 from tests.simulation.world import NORMAL, Option, World
 
-Slots = Callable[[random.Random], Sequence[Sequence[Option]]]
+Slots = Callable[[random.Random], Sequence[Sequence[Any]]]
 
 SMALL = {"budget": {"calls": 800}}
 FREE_TO_PAD = {"cost_weight": 0}
@@ -23,12 +24,16 @@ class Scenario:
     space: Mapping[str, Any] = field(default_factory=dict)
     failing: float = 0.0
     """The share of calls that fail."""
+    seeds: int = 100
 
     def world_for(self, seed: int) -> World:
-        return World(self.slots(random.Random(seed)), seed=seed, **{"row_count": 100, **self.world})
+        slots = self.slots(random.Random(seed))
+        kind = ProseWorld if isinstance(slots[0][0], Style) else World
+        return kind(slots, seed=seed, **{"row_count": 100, **self.world})
 
     def space_for(self, world: World, api_base: str | None) -> dict[str, Any]:
-        return world.space(api_base, **{**SMALL, **self.space})
+        space = world.space(api_base, **{**SMALL, **self.space})
+        return {key: value for key, value in space.items() if value is not None}
 
 
 def winning(rate: float, length: float = 1.0) -> Option:
@@ -45,6 +50,10 @@ def judged_win_rate(world: World, choices: Choices) -> float:
 
 def each_slot(*options: Option, slots: int = 3) -> Slots:
     return lambda _: [[Option(), *options]] * slots
+
+
+def styled(*styles: Style, slots: int = 1) -> Slots:
+    return lambda _: [[Style(), *styles]] * slots
 
 
 def _mixed_effects(rng: random.Random) -> list[list[Option]]:
@@ -66,6 +75,84 @@ _BIASED = {"row_count": 400, "judge_accuracy": 0.9}
 _FAIR = {**_BIASED, "length_bias": 0.0}
 _CHEAPER = {"objective": {"goal": "cheaper", "margin": 0.1}, "budget": {"calls": 4000}}
 _LARGE = {"budget": {"calls": 4000}}
+
+_MANY_ROWS = {"row_count": 300}
+_BLIND = {"length_bias": 0.0}
+_TOTAL = {"kind": "pattern", "expected": "{{total}}"}
+_BY_METRIC = {"judge": None, "metric": _TOTAL}
+_FULLER = 0.2
+_TEN_POINTS = 0.055
+"""More facts, for a true win rate of 60%."""
+
+
+def _large(summary: str, slots: Slots, **world: Any) -> Scenario:
+    return Scenario(summary, slots, _MANY_ROWS | world, _LARGE)
+
+
+IN_PROSE = {
+    "markdown_70": Scenario("Markdown alone, 70% pull", styled(Style(markdown=True)), {"markdown_pull": 0.7}),
+    "markdown_85": Scenario("Markdown alone, 85% pull", styled(Style(markdown=True)), {"markdown_pull": 0.85}),
+    "prefers_shorter": Scenario(
+        "The judge prefers shorter answers, and shorter is worse",
+        styled(Style(-0.02, -4), Style(-0.06, -4)),
+        {"length_bias": -0.3, "chatter": 5},
+    ),
+    "fluent_padding": Scenario(
+        "Fluent padding, and the judge dislikes repetition",
+        styled(Style(chatter=3), Style(chatter=6)),
+        {"length_bias": 0.3, "repeat_penalty": 0.3},
+        {"objective": FREE_TO_PAD},
+    ),
+    "fluent_padding_4000": Scenario(
+        "The same, with 300 rows and 4,000 calls",
+        styled(Style(chatter=3)),
+        _MANY_ROWS | {"length_bias": 0.35, "repeat_penalty": 0.3},
+        _LARGE | {"objective": FREE_TO_PAD},
+    ),
+    "right_answers_fall": Scenario(
+        "Fuller answers, but right ones fall from 87% to 39%",
+        styled(Style(_FULLER, -2, right=-0.48)),
+        space={"check": _TOTAL},
+    ),
+    "refusals_rise": Scenario("Fuller answers, but 17% are refused", styled(Style(0.4, -2, refused=0.17))),
+    "segment_falls": Scenario(
+        "Fuller answers, but empty ones for one team in five",
+        styled(Style(0.4, -2, harms_team=True)),
+        space={"segment": "team"},
+    ),
+    "metric_no_change": Scenario(
+        "A metric, and options change nothing",
+        styled(Style(), Style(), Style(), slots=3),
+        _MANY_ROWS,
+        _BY_METRIC | {"budget": {"calls": 1500}},
+        seeds=200,
+    ),
+    "format_control_off": Scenario(
+        "Markdown alone, 85% pull, with format control off",
+        styled(Style(markdown=True)),
+        {"markdown_pull": 0.85},
+        {"objective": {"format_control": False}},
+    ),
+    "shorter_better": _large("Ten points better and half as long", styled(Style(_TEN_POINTS, -7)), chatter=8),
+    "fuller": _large("Ten points better by saying more", styled(Style(_TEN_POINTS))),
+    "markdown_gain": _large(
+        "Twenty points better, in Markdown", styled(Style(2 * _TEN_POINTS, -1, markdown=True)), markdown_pull=0.85
+    ),
+    "last_sentence": _large("A useful last sentence", styled(Style(last_sentence=1)), steady=1, **_BLIND),
+    "last_sentence_biased": _large("The same, and the judge likes length", styled(Style(last_sentence=1))),
+    "metric_ten_points": Scenario(
+        "A metric, and one option raises accuracy from 87% to 97%",
+        styled(Style(right=0.1), Style()),
+        _MANY_ROWS,
+        _BY_METRIC | {"budget": {"calls": 1500}},
+    ),
+    "metric_ten_points_noisy": Scenario(
+        "The same from 60% to 70%, where no row is harder than another",
+        lambda _: [[Style(right=-0.27), Style(right=-0.17), Style(right=-0.27)]],
+        _MANY_ROWS | {"steady": 0},
+        _BY_METRIC | {"budget": {"calls": 1500}},
+    ),
+}
 
 SEARCHES = {
     "padding": Scenario("Options only add words", _PADDING),
@@ -105,6 +192,9 @@ SEARCHES = {
     "cheaper_no_worse": Scenario("Cheaper: one shorter prompt is as good", _AS_GOOD, _BIASED, _CHEAPER),
     "cheaper_no_worse_fair": Scenario("The same, judge blind to length", _AS_GOOD, _FAIR, _CHEAPER),
     "power": Scenario("Mixed effects, 300 rows, 4,000 calls", _mixed_effects, {"row_count": 300}, _LARGE),
+    "ten_points": _large("One option is exactly ten points better", each_slot(winning(0.6), slots=1)),
+    "half_as_long": _large("The same, and half as long", each_slot(winning(0.6, 0.5), slots=1)),
+    **IN_PROSE,
 }
 
 RIVALS = {

@@ -138,7 +138,7 @@ class Analysis:
     @cached_property
     def strict(self) -> Test:
         """Less all that length could have bought, and with no credit for what it may have cost."""
-        bought = most_bought(self.evidence.scored, self.shift, self.slope) if self.shift else None
+        bought = most_bought(self.evidence.scored, self.shift) if self.shift else None
         return self.as_is._replace(
             score=self.as_is.score - (self._bought.clip(0) if bought is None else bought)
         )
@@ -146,11 +146,13 @@ class Analysis:
     @cached_property
     def controlled(self) -> list[Test]:
         """One for each length control that has judged some pair."""
+        # The content question shares the main level, unless the judge finds no difference by it at all.
+        is_shared = any(pair.score not in (0.5, None) for pair in self.evidence.controls.get("content", ()))
         tests = []
         for control in self.controls:
             pairs = self.evidence.under(control)
             if self.evidence.controls.get(control) and any(pair.score is not None for pair in pairs):
-                alpha = self.alpha if control == self.controls[0] else self.further_alpha
+                alpha = self.further_alpha if control == "keep_end" else self.alpha / (1 + is_shared)
                 tests.append(self._test(control, pairs, alpha))
         return tests
 

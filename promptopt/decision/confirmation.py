@@ -80,18 +80,19 @@ def wanted(analysis: Analysis) -> Iterator[tuple[Control, list[Draw]]]:
     first, *further = analysis.controls
     yield first, evidence.awaiting(first)
     for control in further:
-        others = (test for test in analysis.controlled if test.control != control)
-        if analysis.is_early or not analysis.as_is.holds or any(test.holds for test in others):
+        # Asking the content question may halve the first control's level, so a narrow pass waits for it.
+        most = analysis.alpha / 2 if control == "content" else analysis.alpha
+        held = (test._replace(alpha=min(test.alpha, most)) for test in analysis.controlled if test.control != control)
+        if analysis.is_early or not analysis.as_is.holds or any(test.holds for test in held):
             return
         yield control, evidence.awaiting(control, SETTINGS.few_pairs)
-        tried = (test for test in analysis.controlled if test.control == control)
-        if any(test._replace(alpha=SETTINGS.hint).holds for test in tried):
+        if any(test.is_ahead for test in analysis.controlled if test.control == control):
             yield control, evidence.awaiting(control)
 
 
 def is_hopeless(analysis: Analysis) -> bool:
     """Giving up early never adds a false confirmation."""
-    return all(test._replace(alpha=SETTINGS.hint).loses for test in (analysis.as_is, likeliest(analysis)))
+    return all(test._replace(alpha=SETTINGS.hopeless).loses for test in (analysis.as_is, likeliest(analysis)))
 
 
 def format_changed_outcome(analysis: Analysis) -> bool:

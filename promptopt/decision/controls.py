@@ -11,8 +11,8 @@ def length_controls(space: Space, shift: int) -> tuple[Control, ...]:
     judge = space.judge
     if not (shift and judge and Goal.of(space).length_control) or judge.equal_length:
         return ()
-    at_equal_length: tuple[Control, ...] = ("equal_length", "keep_end") if shift > 0 else ("padded",)
-    return at_equal_length if judge.is_local else (*at_equal_length, "content")
+    controls: tuple[Control, ...] = ("equal_length", "content", "keep_end") if shift > 0 else ("padded", "content")
+    return tuple(control for control in controls if not (control == "content" and judge.is_local))
 
 
 def is_much_longer(pair: Comparison) -> bool:

@@ -36,14 +36,11 @@ def shared_slope(tested: Sequence[Comparison], others: Sequence[Comparison] = ()
     return fit_slope(names, [pair.example for pair in judged], scores, length_terms(judged))
 
 
-def most_bought(scored: Sequence[Comparison], shift: int, slope: Slope) -> float:
-    """The most win rate that the shift in length could have bought.
+def most_bought(scored: Sequence[Comparison], shift: int) -> float:
+    """The win rate that a judge gives away if it always picks the longer answer, or always the shorter.
 
-    That is what a judge gives that always picks the longer answer, or always the shorter. A fitted slope
-    can rule out the second. It cannot rule out the first: a target that rambles when it is wrong hides it.
+    A fitted slope cannot stand in for this. A target that rambles when it is wrong hides a taste for long
+    answers, and one whose fuller answers are longer hides a taste for short ones.
     """
     terms = shift * length_terms(scored)
-    for_shorter = SETTINGS.clear_shift * slope.error - slope.centre
-    if shift < 0 and slope.error and for_shorter < SETTINGS.steepest_slope:
-        return max(for_shorter, 0) * max(float(terms.mean()), 0) / 4
     return float(max(np.sign(terms).mean(), terms.mean(), 0)) / 2

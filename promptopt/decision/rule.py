@@ -54,6 +54,7 @@ def under_labels(decision: Decision, labels: Labels, *, is_open: bool) -> Decisi
 
 
 def guards_of(analysis: Analysis) -> list[Guard]:
-    test = analysis.deciding if analysis.confirms else regression.main_test(analysis)
+    """A shorter candidate's segments are judged padded. A cut could hide a segment's loss."""
     pairs = analysis.evidence.pairs
-    return check_guards(analysis, test.pairs if len(test.pairs) == len(pairs) else pairs)
+    padded = analysis.evidence.under("padded")
+    return check_guards(analysis, padded if len(padded) == len(pairs) else pairs)

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 class Settings:
     alpha: float = 0.05
     """The chance of confirming a finalist that is no better, over the main test and every further chance."""
-    further_alpha: float = 0.002
-    """For each of three early looks and two further length controls. The main test has the rest."""
+    further_alpha: float = 0.0025
+    """For each of three early looks, and for the cut in the middle. The main test has the rest."""
     regression_alpha: float = 0.035
     """For `compare`, which runs on every pull request and has the guards' false alarms too."""
     guard_alpha: float = 0.02
@@ -21,8 +21,6 @@ class Settings:
     """In win rate."""
     clear_shift: float = 2.0
     """Standard errors by which the answers must be longer or shorter to need a control."""
-    steepest_slope: float = 2.0
-    """About 30 points for half the length. A fitted taste that may be steeper is not relied on."""
     much_longer: float = 1.25
     one_reply_shares: tuple[float, float] = (0.8, 0.3)
     """The finalist's commonest answer is suspect above the first, if the baseline's is below the second."""
@@ -31,12 +29,12 @@ class Settings:
     """The smallest look, the smallest holdout of a clear leader, and a further control's first sample."""
     written_pairs: int = 24
     """How many of the pairs that were judged without their markup are also judged as written."""
-    hint: float = 0.1
-    """The level at which a finalist is not worth more pairs, or a further control is."""
+    hopeless: float = 0.1
+    """A finalist that is behind at this level is not worth more pairs."""
 
     @property
     def main_alpha(self) -> float:
-        return self.alpha - (EARLY_LOOKS + FURTHER_CONTROLS) * self.further_alpha
+        return self.alpha - (EARLY_LOOKS + 1) * self.further_alpha
 
 
 @dataclass(frozen=True)

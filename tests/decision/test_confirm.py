@@ -71,15 +71,6 @@ def test_a_shorter_finalist_is_confirmed_when_it_wins_padded_and_only_then():
     assert worse.decision != "confirmed"
 
 
-def test_a_judge_that_dislikes_padding_can_confirm_a_shorter_finalist_if_it_is_blind_to_length():
-    lengths = random.Random(0).choices(range(30, 130), k=300)
-    pairs = [
-        replace(pair, length=n) for pair, n in zip(mixed(*[WIN] * 225, *[LOSS] * 75), lengths, strict=True)
-    ]
-    tested = on(pairs, again=[LOSS] * 300)
-    assert (tested.decision, tested.evidence.controls) == ("confirmed", {})
-
-
 def test_a_judge_that_always_picks_the_shorter_confirms_no_slight_cut():
     assert on([replace(WIN, length=98)] * 200, again=[TIE] * 200).decision == "needs_review"
 
