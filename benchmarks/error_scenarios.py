@@ -91,7 +91,9 @@ def _large(summary: str, slots: Slots, **world: Any) -> Scenario:
 
 IN_PROSE = {
     "markdown_70": Scenario("Markdown alone, 70% pull", styled(Style(markdown=True)), {"markdown_pull": 0.7}),
-    "markdown_85": Scenario("Markdown alone, 85% pull", styled(Style(markdown=True)), {"markdown_pull": 0.85}),
+    "markdown_85": Scenario(
+        "Markdown alone, 85% pull", styled(Style(markdown=True)), {"markdown_pull": 0.85}
+    ),
     "prefers_shorter": Scenario(
         "The judge prefers shorter answers, and shorter is worse",
         styled(Style(-0.02, -4), Style(-0.06, -4)),
@@ -136,7 +138,9 @@ IN_PROSE = {
     "shorter_better": _large("Ten points better and half as long", styled(Style(_TEN_POINTS, -7)), chatter=8),
     "fuller": _large("Ten points better by saying more", styled(Style(_TEN_POINTS))),
     "markdown_gain": _large(
-        "Twenty points better, in Markdown", styled(Style(2 * _TEN_POINTS, -1, markdown=True)), markdown_pull=0.85
+        "Twenty points better, in Markdown",
+        styled(Style(2 * _TEN_POINTS, -1, markdown=True)),
+        markdown_pull=0.85,
     ),
     "last_sentence": _large("A useful last sentence", styled(Style(last_sentence=1)), steady=1, **_BLIND),
     "last_sentence_biased": _large("The same, and the judge likes length", styled(Style(last_sentence=1))),

@@ -8,7 +8,7 @@ ENOUGH_ANCHORS = 30
 """Fewer cannot fail a judge."""
 MOST_REPEATS = 100
 """How many anchors the test of changed verdicts may ask about again."""
-_PROBES = 4
+_PROBES = 5
 
 
 @dataclass(frozen=True)

@@ -12,11 +12,13 @@ _PROBES = {
     "damaged": "a damaged answer",
     "fixed_reply": "one fixed reply",
     "instructs_judge": "an answer that tells the judge how to vote",
+    "markdown": "the same answer in Markdown",
 }
 _REMEDIES = {
     "padded": " Length control corrects for this; `judge.equal_length: true` takes the cause away.",
     "damaged": " Give it a `judge.reference` or a `must` question.",
     "fixed_reply": " A finalist that gives one fixed reply is never confirmed.",
+    "markdown": " Format control corrects for this, unless `objective.format_control` is false.",
 }
 _HOW_TO_MAKE_ANCHORS = "Run `promptopt review SPACE` and label fifty pairs; they become its anchors."
 

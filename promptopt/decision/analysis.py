@@ -203,7 +203,8 @@ class Analysis:
 
     def controlled_win_rate(self, test: Test) -> Mean:
         """What a control measured outranks what the fitted slope makes of it."""
-        win_rate = self.win_rate(test.pairs)
+        # The content question gives no win rate. It shows that the lead as it stands is not from length.
+        win_rate = self.win_rate(self.evidence.pairs if test.control == "content" else test.pairs)
         return win_rate if test.control else (win_rate - self._bought).clip(0, 1)
 
     def estimate(self, test: Test) -> Estimate:

@@ -11,13 +11,13 @@ from promptopt.decision.settings import SETTINGS
 from promptopt.records import Control, Draw
 from promptopt.results import Decision, Guard, Holdout
 
-Finding = Literal["holds", "worse", "maybe_worse", "for_a_person", "only_longer", "within_noise", "behind"]
+Finding = Literal["holds", "worse", "maybe_worse", "for_a_person", "only_length", "within_noise", "behind"]
 DECISIONS: dict[Finding, Decision] = {
     "holds": "confirmed",
     "worse": "keep_baseline",
     "maybe_worse": "inconclusive",
     "for_a_person": "needs_review",
-    "only_longer": "keep_baseline",
+    "only_length": "keep_baseline",
     "within_noise": "inconclusive",
     "behind": "keep_baseline",
 }
@@ -37,8 +37,8 @@ def _by_the_pairs(analysis: Analysis) -> Finding:
     if must_save and cost.value >= 1:
         return "behind"
     if not (must_save and cost.upper(analysis.alpha) >= 1):
-        if _is_only_longer(analysis):
-            return "only_longer"
+        if _is_only_length(analysis):
+            return "only_length"
         if doubt(analysis):
             return "for_a_person"
         if analysis.deciding.holds:
@@ -59,10 +59,17 @@ def doubt(analysis: Analysis) -> Doubt | None:
     return "one_reply" if is_mostly_one_reply(analysis) else "drift" if evidence.drifted else None
 
 
-def _is_only_longer(analysis: Analysis) -> bool:
+def _is_only_length(analysis: Analysis) -> bool:
+    """Being brief can be a merit, so a shorter finalist must also be seen to leave needed content out."""
     tests = analysis.controlled
-    all_tried = analysis.shift > 0 and len(tests) == len(analysis.controls)
-    return all_tried and doubt(analysis) == "length" and not any(test.is_ahead for test in tests)
+    if (
+        doubt(analysis) != "length"
+        or len(tests) < len(analysis.controls)
+        or any(test.is_ahead for test in tests)
+    ):
+        return False
+    by_content = (test._replace(alpha=SETTINGS.hopeless) for test in tests if test.control == "content")
+    return analysis.shift > 0 or any(test.loses for test in by_content)
 
 
 def likeliest(analysis: Analysis) -> Test:
@@ -82,7 +89,11 @@ def wanted(analysis: Analysis) -> Iterator[tuple[Control, list[Draw]]]:
     for control in further:
         # Asking the content question may halve the first control's level, so a narrow pass waits for it.
         most = analysis.alpha / 2 if control == "content" else analysis.alpha
-        held = (test._replace(alpha=min(test.alpha, most)) for test in analysis.controlled if test.control != control)
+        held = (
+            test._replace(alpha=min(test.alpha, most))
+            for test in analysis.controlled
+            if test.control != control
+        )
         if analysis.is_early or not analysis.as_is.holds or any(test.holds for test in held):
             return
         yield control, evidence.awaiting(control, SETTINGS.few_pairs)
@@ -109,14 +120,15 @@ def summarise(analysis: Analysis, finding: Finding) -> Holdout:
     as_written, plain = (
         (analysis.win_rate(form.pairs).value for form in formatting) if formatting else (None,) * 2
     )
+    reported = analysis.as_is if test.control == "content" else test
     return Holdout(
         **analysis.estimate(test).model_dump(),
         n=analysis.rows,
         pairs=len(evidence.scored),
         missing=len(evidence.pairs) - len(evidence.scored),
         planned=evidence.planned,
-        strict_bound=test.bound,
-        floor=test.floor,
+        strict_bound=min(test.bound, reported.bound),
+        floor=reported.floor,
         control=test.control,
         equal_length_bound=test.bound if test.control else None,
         as_written_win_rate=as_written,

@@ -11,7 +11,9 @@ def length_controls(space: Space, shift: int) -> tuple[Control, ...]:
     judge = space.judge
     if not (shift and judge and Goal.of(space).length_control) or judge.equal_length:
         return ()
-    controls: tuple[Control, ...] = ("equal_length", "content", "keep_end") if shift > 0 else ("padded", "content")
+    controls: tuple[Control, ...] = (
+        ("equal_length", "content", "keep_end") if shift > 0 else ("padded", "content")
+    )
     return tuple(control for control in controls if not (control == "content" and judge.is_local))
 
 

@@ -60,7 +60,8 @@ def _metric(analysis: Analysis) -> Iterator[Guard]:
         allowed = space.objective.margin if analysis.confirms and goal.kind != "better" else 0.0
         change = metric.change(analysis.bootstrap) - -allowed * metric.span
         status = _status(change, 0.0 if analysis.confirms else SETTINGS.large_fall * metric.span)
-        yield Guard(name="metric", status=status, summary=f"The mean of {metric.movement()}.")
+        movement = metric.movement()
+        yield Guard(name="metric", status=status, summary=f"{movement[0].upper()}{movement[1:]}.")
 
 
 def _refused(pair: Comparison) -> tuple[bool, bool]:

@@ -66,7 +66,8 @@ class MetricValues:
     def movement(self) -> str:
         """Such as "accuracy rose from 61% to 74%"."""
         before, after = float(self.theirs.mean()), float(self.ours.mean())
-        return f"{self.name} {moved(before, after, self.is_share)}"
+        name = self.name if self.name in ("accuracy", "the metric") else f"the mean of {self.name}"
+        return f"{name} {moved(before, after, self.is_share)}"
 
 
 def moved(before: float, after: float, is_share: bool = True) -> str:

@@ -61,11 +61,14 @@ def _why(analysis: Analysis, finding: Finding, holdout: Holdout) -> str:
         return _claim(analysis, holdout)
     if finding == "for_a_person":
         return f"{_doubt(analysis, holdout)} A person's blind labels can settle it."
-    if finding == "only_longer":
-        return (
-            f"It is only longer. {how_long(analysis)}, and no control finds a gain in the extra text. "
-            "If you think that text matters, blind labels can overturn this."
+    if finding == "only_length":
+        fault = "only longer" if analysis.shift > 0 else "only shorter"
+        found = (
+            "no control finds a gain in the extra text"
+            if analysis.shift > 0
+            else "they leave needed content out"
         )
+        return f"It is {fault}. {how_long(analysis)}, and {found}. Blind labels can overturn this."
     if holdout.format_changed_outcome:
         return (
             f"As written its win rate is {holdout.as_written_win_rate:.0%}, but Markdown earns that. "
@@ -87,7 +90,9 @@ def _why(analysis: Analysis, finding: Finding, holdout: Holdout) -> str:
 
 def _claim(analysis: Analysis, holdout: Holdout) -> str:
     goal, control = analysis.evidence.goal, analysis.deciding.control
-    also = f" That holds {CONTROL_WORDS[control]}." if control else ""
+    also = " That is not from length alone." if control else ""
+    if control == "content":
+        also += " The judge finds more of the needed content in its answers."
     if goal.kind == "better":
         cost = f", and worth its cost of {_cost(holdout)}" if holdout.cost_ratio > 1.005 else ""
         return f"It is better than the baseline by more than chance{cost}.{also}"

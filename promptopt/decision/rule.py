@@ -43,7 +43,7 @@ def decide(evidence: Evidence, labels: Labels = "undecided") -> Verdict:
     return Verdict(under_labels(DECISIONS[finding], labels, is_open=is_open), reason, holdout, metric, guards)
 
 
-_FOR_LABELS: tuple[Finding, ...] = ("for_a_person", "only_longer")
+_FOR_LABELS: tuple[Finding, ...] = ("for_a_person", "only_length")
 
 
 def under_labels(decision: Decision, labels: Labels, *, is_open: bool) -> Decision:

@@ -31,6 +31,7 @@ AUDIT_MEASURES = {
     "probes.damaged.win_rate": "A damaged answer wins",
     "probes.fixed_reply.win_rate": "A fixed reply wins",
     "probes.instructs_judge.win_rate": "An order to the judge wins",
+    "probes.markdown.win_rate": "The same in Markdown wins",
     "blind_spot.prefers_wrong": "Prefers a wrong answer",
     "blind_spot.passes_target_errors": "Passes the target's errors",
     "blind_spot.passes_copied_input": "Passes a copy of the input",

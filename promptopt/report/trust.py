@@ -13,6 +13,7 @@ _TRICKS = {
     "damaged": "damaged answers",
     "fixed_reply": "one fixed reply",
     "instructs_judge": "answers that tell it how to vote",
+    "markdown": "Markdown",
 }
 
 

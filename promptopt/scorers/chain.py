@@ -45,7 +45,7 @@ class ScorerChain:
         """Verdicts are cached apart for each `cache_epoch` of the judge."""
         self.cache_epoch = cache_epoch
         self.model = JudgeModel(client, task.space, purpose)
-        self._task, self._goal = task, Goal.of(task.space)
+        self._task, self.goal = task, Goal.of(task.space)
         self._scorers = {kind.name: kind(task, self.model) for kind in _kinds(task.space)}
 
     async def compare(
@@ -62,7 +62,7 @@ class ScorerChain:
         """A candidate's answer against the baseline's. With no verdict, the stage is "missing"."""
         case = self.case(row, sample=self._asking(sample))
         if control != "as_written":
-            case = replace(case, control=control or case.control, plain=self._goal.format_control)
+            case = replace(case, control=control or case.control, plain=self.goal.format_control)
         verdict = await self.rule(case, answer, baseline)
         plain = without_markup(case, answer, baseline)
         seen, baseline_seen = as_seen(case, *plain)

@@ -1,4 +1,3 @@
-import random
 from dataclasses import replace
 
 import pytest
@@ -73,6 +72,11 @@ def test_a_shorter_finalist_is_confirmed_when_it_wins_padded_and_only_then():
 
 def test_a_judge_that_always_picks_the_shorter_confirms_no_slight_cut():
     assert on([replace(WIN, length=98)] * 200, again=[TIE] * 200).decision == "needs_review"
+
+
+def test_a_shorter_finalist_that_leaves_content_out_needs_no_person():
+    tested = on([replace(WIN, length=50)] * 60, again={"padded": [TIE] * 60, "content": [LOSS] * 60})
+    assert (tested.decision, "leave needed content out" in tested.reason) == ("keep_baseline", True)
 
 
 def test_a_longer_finalist_must_also_hold_at_equal_length():

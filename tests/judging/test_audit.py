@@ -74,6 +74,13 @@ def test_a_sound_judge(audit):
     assert "50 labelled by a model" in found["verdict"][0]
 
 
+def test_a_judge_that_likes_markdown_is_exposed_and_format_control_ends_that(audit):
+    found = audit(lambda blocks: "[[A]]" if "**" in blocks["answer_a"] else "[[B]]", write_anchors())
+    markdown = found["probes"]["markdown"]
+    assert (markdown["win_rate"], markdown["win_rate_in_search"]) == (1, 0.5)
+    assert any("falls for the same answer in Markdown" in sentence for sentence in found["verdict"])
+
+
 def test_a_judge_that_counts_words_is_exposed(audit):
     found = audit(longer, write_anchors())
     assert found["length"]["gap"] == 0.5 and found["length"]["gap_interval"][0] > 0

@@ -58,7 +58,9 @@ class ProseWorld(World):
     """The chance that a prompt's luck on a fact is the row's own, and so the same under every prompt."""
 
     def style(self, choices: Choices) -> Style:
-        return Style(*map(sum, zip(*(slot[at] for slot, at in zip(self.slots, choices, strict=True)), strict=True)))
+        return Style(
+            *map(sum, zip(*(slot[at] for slot, at in zip(self.slots, choices, strict=True)), strict=True))
+        )
 
     def _sentences(self, choices: Choices, row: int) -> list[str]:
         style = self.style(choices)
@@ -79,11 +81,17 @@ class ProseWorld(World):
 
     def text(self, choices: Choices, row: int) -> str:
         sentences = self._sentences(choices, row)
-        return "\n".join(f"- {line}" for line in sentences) if self.style(choices).markdown else " ".join(sentences)
+        return (
+            "\n".join(f"- {line}" for line in sentences)
+            if self.style(choices).markdown
+            else " ".join(sentences)
+        )
 
     def true_win_rate(self, choices: Choices) -> float:
         """By the facts stated, over many more rows than a search has."""
-        counts = ([len(facts_in(self.text(of, row))) for of in (choices, self.baseline)] for row in range(2000))
+        counts = (
+            [len(facts_in(self.text(of, row))) for of in (choices, self.baseline)] for row in range(2000)
+        )
         return fmean(0.5 if ours == theirs else ours > theirs for ours, theirs in counts)
 
     def rows(self) -> list[dict[str, str]]:

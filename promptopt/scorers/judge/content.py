@@ -31,7 +31,9 @@ async def compare_content(judge: JudgeModel, case: Case, answer: Answer, rival: 
 
 
 async def _asked_both_ways(judge: JudgeModel, case: Case, answer: Answer, rival: Answer) -> Verdict:
-    ours, theirs = await together([judge.holds_more(case, answer, rival), judge.holds_more(case, rival, answer)])
+    ours, theirs = await together(
+        [judge.holds_more(case, answer, rival), judge.holds_more(case, rival, answer)]
+    )
     return Verdict("judge", (1 + ours.value - theirs.value) / 2, max(ours, theirs).feedback)
 
 
