@@ -52,6 +52,8 @@ def review(page: Page, folder: RunFolder) -> dict[str, Image.Image]:
 
 def leaderboard(page: Page, folder: RunFolder) -> dict[str, Image.Image]:
     with promptopt.ui(folder.path) as served:
+        # MLflow covers the table with its assistant on a first visit.
+        page.add_init_script("localStorage.setItem('mlflow.assistant.fab.autoOpenedOnFirstLoad_v1', 'true')")
         page.goto(served.url)
         page.get_by_role("gridcell", name=folder.result().decision, exact=True).wait_for(timeout=120_000)
         return {"leaderboard": shot(page, 1600, 640)}

@@ -8,6 +8,7 @@ from promptopt.data.anchors import append_anchor, read_anchors, remove_anchor
 from promptopt.records import Anchor, Side, digest
 
 ID_PREFIX = "review-"
+RUN_LABELS = "labels.jsonl"
 
 
 def blind_pair(example: str, shown_input: str, row: Mapping[str, str], *answers: str) -> Anchor:

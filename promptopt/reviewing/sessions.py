@@ -8,19 +8,14 @@ from promptopt.data.anchors import append_anchor, labels_file, remove_anchor
 from promptopt.errors import InputError
 from promptopt.records import Anchor
 from promptopt.report import write_report
-from promptopt.report.figures import holdout_pairs
 from promptopt.report.summary import HEADLINES
 from promptopt.results import Result
-from promptopt.reviewing.check import Check
-from promptopt.reviewing.labels import Labels
-from promptopt.reviewing.verdict import reviewed
-from promptopt.spec.goal import Goal
+from promptopt.reviewing.labels import RUN_LABELS, Labels
+from promptopt.reviewing.verdict import check_of, reviewed
 from promptopt.spec.space import Space
 from promptopt.store.folder import RunFolder
 from promptopt.text import nearby
 from promptopt.tracking.tracker import mark_behind
-
-LABELS = "labels.jsonl"
 
 
 @dataclass(frozen=True)
@@ -74,8 +69,7 @@ class RunReview(ReviewSession):
         self.folder, self.result = folder, folder.result()
         self.changed_result = False
         space = folder.space()
-        even = 0.5 if self.result.goal == "better" else 0.5 - Goal.of(space).margin
-        self._check = Check(holdout_pairs(folder), even)
+        self._check = check_of(folder, self.result)
         if self.result.winner is None or not self._check.shown:
             anchors = " To make anchors, run `promptopt review SPACE` with the space's file."
             raise InputError(
@@ -87,7 +81,7 @@ class RunReview(ReviewSession):
         # Format 1 kept a run's labels only among the anchors.
         earlier = places if self.result.format_version == 1 or self.result.review else []
         pairs = [pair.blind for pair in self._check.shown.values()]
-        super().__init__(space, Labels(folder.path / LABELS, pairs, earlier))
+        super().__init__(space, Labels(folder.path / RUN_LABELS, pairs, earlier))
 
     def status(self) -> Status:
         stored = self.folder.result()

@@ -6,9 +6,27 @@ from collections.abc import Iterable
 from promptopt.decision.controls import is_much_longer
 from promptopt.decision.evidence import Evidence
 from promptopt.decision.rule import Labels, decide, under_labels
+from promptopt.report.figures import holdout_pairs
 from promptopt.results import Decision, Result, Review
 from promptopt.reviewing.check import Check, Scores
+from promptopt.reviewing.labels import RUN_LABELS, labelled_in
+from promptopt.spec.goal import Goal
 from promptopt.store.folder import RunFolder
+
+
+def check_of(folder: RunFolder, result: Result) -> Check:
+    even = 0.5 if result.goal == "better" else 0.5 - Goal.of(folder.space()).margin
+    return Check(holdout_pairs(folder), even)
+
+
+def under_stored_labels(folder: RunFolder, result: Result) -> Result:
+    """For a result that is made anew, such as after its file was lost."""
+    if result.winner is None or not (labelled := labelled_in(folder.path / RUN_LABELS)):
+        return result
+    check = check_of(folder, result)
+    sides = {pair_id: labelled[pair_id].label for pair_id in check.shown if pair_id in labelled}
+    located = result.model_copy(update={"folder": folder.path})
+    return reviewed(located, check, check.scores(sides)) if sides else result
 
 
 def reviewed(result: Result, check: Check, scores: Scores) -> Result:

@@ -16,7 +16,7 @@ from promptopt.evaluator import Evaluator
 from promptopt.proposers.examples import variants_of
 from promptopt.records import Comparison, digest
 from promptopt.results import Prompt, Result, Spend
-from promptopt.reviewing.verdict import under_review
+from promptopt.reviewing.verdict import under_review, under_stored_labels
 from promptopt.searching.finalist import FinalistSearch
 from promptopt.searching.holdout import HoldoutTest
 from promptopt.searching.identity import begin
@@ -141,4 +141,4 @@ class Run:
         saved = self._folder.result() if self._folder.finished else None
         if saved and saved.review and saved.winner == result.winner:
             return under_review(result.model_copy(update={"folder": self._folder.path}), saved.review)
-        return result
+        return under_stored_labels(self._folder, result)

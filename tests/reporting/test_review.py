@@ -16,6 +16,7 @@ import promptopt
 from promptopt.data.anchors import read_anchors
 from promptopt.loading import load_task
 from promptopt.models.request import Reply
+from promptopt.store.folder import RunFolder
 from tests.reporting.labelling import baseline, finalist
 from tests.simulation.project import write_project
 from tests.simulation.world import Option, World
@@ -280,3 +281,14 @@ def test_with_no_judge_a_run_can_be_checked_and_a_space_needs_no_anchors(made, s
     assert not LABELS.exists()
     with pytest.raises(promptopt.InputError, match="needs no anchors"):
         sit(WORLD.space(**scored), data=WORLD.rows())
+
+
+def test_a_rejection_outlasts_the_loss_of_the_result(sit):
+    world = World([[Option(), Option(1.5)]], row_count=80, judge_accuracy=0.9)
+    options = {"data": world.rows(), "out": "runs/first", "transport": world.transport, "track": False}
+    assert promptopt.search(world.space(), **options).decision == "confirmed"
+    baselines = {pair.comparison.baseline_answer for pair in RunFolder.find().pairs()}
+    sit().label(lambda pair: "a" if pair["a"] in baselines else "b")
+    Path("runs/first/result.json").unlink()
+
+    assert promptopt.search(world.space(), **options).decision == "keep_baseline"
