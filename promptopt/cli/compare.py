@@ -56,7 +56,8 @@ def _markdown(result: "CompareResult") -> str:
         "Answer length": times(result.length_ratio),
         "Cost to serve": times(result.cost_ratio),
         "Per thousand requests": saving and f"{dollars(abs(saving))} {'less' if saving > 0 else 'more'}",
-        "Loss too small to detect": f"under {100 * result.undetectable_loss:.0f} points",
+        "Loss too small to detect": not result.metric
+        and f"under {100 * result.undetectable_loss:.0f} points",
         "Pairs compared": f"{result.pairs:,} on {result.n:,} rows, {result.missing:,} missing",
         "Spent on this check": f"{spent.calls:,} calls" + (f", {dollars(spent.usd)}" if spent.usd else ""),
     }

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from dataclasses import replace
 
 from promptopt.data import chat_logs, nested
 from promptopt.data.chat_turns import turns_in
@@ -15,7 +16,7 @@ from promptopt.spec.expected import expected_for
 from promptopt.spec.names import listed, nearest, quoted, suggestion
 from promptopt.spec.space import Space
 from promptopt.spec.task import input_columns
-from promptopt.spec.template import render, variables
+from promptopt.spec.template import optional_variables, render, variables
 
 Row = tuple[int, dict[str, str]]
 
@@ -38,6 +39,10 @@ def examples_of(table: Table, space: Space) -> tuple[tuple[Example, ...], list[s
     # A placeholder takes whole conversations as they are.
     if used and chat_logs.INPUT not in _placeholders(space):
         table, notes = chat_logs.as_inputs(table, used)
+    optional = optional_variables(*(turn.message for turn in space.turns))
+    if absent := [name for name in used if name in optional and name not in table.columns]:
+        notes.append(f"The data has no column {listed(absent)}, so the template does without.")
+        table = replace(table, columns=[*table.columns, *absent])
     _check_columns(table, space, used)
     notes += _single_brace_notes(table, space)
     rows = list(_rows_with_input(table, space, notes))
@@ -45,7 +50,7 @@ def examples_of(table: Table, space: Space) -> tuple[tuple[Example, ...], list[s
         raise InputError(f"{table.name} has no rows with an input. Add some under the header.")
     for name in used:
         empty = [number for number, row in rows if not row[name].strip()]
-        if empty and name not in _placeholders(space):
+        if empty and name not in (*_placeholders(space), *optional):
             if len(empty) == len(rows):
                 raise InputError(
                     f"{table.name}: the column {quoted(name)} is empty in every row. Fill it, or take it out "

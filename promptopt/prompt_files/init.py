@@ -183,8 +183,14 @@ def _reach(task: Task) -> list[str]:
         plan = plan_holdout(space, rows, space.budget.calls, 2 if space.judge else 0)
     except InputError as error:
         return [str(error)]
+    # A mended row turns a tie into a win, so it counts half in the win rate.
+    right = (
+        f" ({min(100, 200 * plan.detectable):.0f} in right answers)"
+        if space.metric and space.metric.kind
+        else ""
+    )
     return [
         f"Of {rows} distinct inputs, {plan.rows} are held out. They can confirm a gain of about "
-        f"{100 * plan.detectable:.0f} points in win rate or more, where 50% is no change. "
+        f"{100 * plan.detectable:.0f} points in win rate{right} or more. "
         "A smaller gain needs more rows."
     ]

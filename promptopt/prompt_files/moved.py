@@ -11,7 +11,8 @@ def space_of(folder: RunFolder) -> Space | None:
     """The run's space. A file that has come along with the run is taken in place of the original."""
     if not folder.started:
         return None
-    space, was = folder.space(), folder.saved_in
+    space = folder.space()
+    was = folder.saved_in or _original_of(folder, space)
     if was is None or was == folder.path:
         return space
 
@@ -30,3 +31,10 @@ def space_of(folder: RunFolder) -> Space | None:
             "target": space.target.model_copy(update={"tools_file": tools and Path(here(tools))}),
         }
     )
+
+
+def _original_of(folder: RunFolder, space: Space) -> Path | None:
+    """Format 1 does not say where a run was made. The run that it was copied from lies near its origin."""
+    projects = Path(space.origin.to).parents if space.origin else ()
+    twins = (RunFolder(project / "runs" / folder.path.name) for project in projects)
+    return next((twin.path for twin in twins if twin.started and twin.run_id == folder.run_id), None)

@@ -40,6 +40,11 @@ def variables(text: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys(names))
 
 
+def optional(text: str) -> set[str]:
+    """The variables that the template is written to do without."""
+    return {words[1] for mark, words in _tags(text) if mark == "#" and words[0] == "if" and words[1:]}
+
+
 def render(message: Message, engine: str, values: Mapping[str, Any]) -> list[Message]:
     content = _compiled(message["content"])(dict(values))
     return [message | {"content": content}] if content.strip() else []

@@ -15,6 +15,7 @@ ROLE_LINE = re.compile(
 )
 """Starts a message in a .prompty file."""
 _NAME = re.compile(r'\bname\s*=\s*"?([^",]*)')
+_GUARDS = ("default", "d", "defined", "undefined")
 _OPTIONS: dict[str, dict[str, Any]] = {
     "jinja": {},
     "jinja-trim": {"trim_blocks": True, "lstrip_blocks": True},
@@ -40,6 +41,12 @@ def variables(text: str) -> tuple[str, ...]:
     tree = _parsed(text)
     outer = meta.find_undeclared_variables(tree)
     return tuple(dict.fromkeys(name.name for name in tree.find_all(nodes.Name) if name.name in outer))
+
+
+def optional(text: str) -> set[str]:
+    """The variables that the template is written to do without."""
+    calls: list[Any] = [*_parsed(text).find_all((nodes.Filter, nodes.Test))]
+    return {call.node.name for call in calls if call.name in _GUARDS and isinstance(call.node, nodes.Name)}
 
 
 def render(message: Message, engine: str, values: Mapping[str, Any]) -> list[Message]:

@@ -33,13 +33,17 @@ def message_variables(*messages: Message) -> list[str]:
     return list(dict.fromkeys(chain(*names)))
 
 
+def optional_variables(*messages: Message) -> set[str]:
+    return {name for one in messages if ENGINE in one for name in _engine(one).optional(one["content"])}
+
+
 def template_problem(message: Message) -> str | None:
     """Why a message cannot be rendered for any row, if so."""
     return _engine(message).problem(message["content"]) if ENGINE in message else None
 
 
 def _engine(message: Message) -> Any:
-    """A module with `problem`, `variables` and `render`."""
+    """A module with `problem`, `variables`, `optional` and `render`."""
     return import_module(f"promptopt.spec.{'handlebars' if message[ENGINE] == 'handlebars' else 'jinja'}")
 
 

@@ -257,3 +257,11 @@ def test_what_cannot_be_read_as_the_application_reads_it_is_refused(name, text, 
         init(write(name, text), write("rows.csv", "question\nWhy?\n"), key=key)
     assert not Path("ran").exists()
     assert not Path("space.yaml").exists()
+
+
+def test_a_variable_that_the_template_can_do_without_needs_no_column(write):
+    prompt = write("ask.j2", "{{ tone | default('Warm') }}: {{ question }}")
+    started = init(prompt, write("rows.csv", "question\nWhy?\n"))
+    [turn], [row] = started.task.space.prompt, started.task.examples
+    assert render([turn.message], row.values) == [{"role": "user", "content": "Warm: Why?"}]
+    assert any("no column `tone`" in note for note in started.notes)

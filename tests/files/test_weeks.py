@@ -37,9 +37,13 @@ def start(**options):
 
 def test_two_weeks(project, serve, cli, tmp_path, monkeypatch):
     shop = Shop()
-    endpoint = serve(
-        None, fault=lambda _, b: web.json_response(completion(shop.reply(b["messages"], b["model"]), b))
-    )
+
+    def respond(_, body):
+        # Only a dated version shows that last week's answers came from the same model.
+        dated = body | {"model": f"{body['model']}-2026-01-01"}
+        return web.json_response(completion(shop.reply(body["messages"], body["model"]), dated))
+
+    endpoint = serve(None, fault=respond)
     start(target=TARGET | {"api_base": endpoint.url}, out="tuning/space.yaml")
     assert OPENING not in Path("tuning/space.yaml").read_text()
     first = promptopt.search("tuning/space.yaml", track=False)
@@ -167,3 +171,32 @@ def test_export_in_a_copy_of_the_project_edits_the_copy(is_moved, project, tmp_p
     promptopt.export()
     assert "billing" in Path("app.yaml").read_text()
     assert is_moved or Path("../project/app.yaml").read_text() == APP
+
+
+def test_a_copy_of_a_run_in_format_1_edits_the_copy(copied, tmp_path, monkeypatch):
+    stored = promptopt.search("space.yaml", transport=Shop().transport, track=False).folder / "run.json"
+    run = json.loads(stored.read_text())
+    stored.write_text(json.dumps({"format_version": 1, "id": run["id"], "space": run["space"]}))
+    monkeypatch.chdir(shutil.copytree(".", tmp_path / "copy"))
+    promptopt.export()
+    assert ("billing" in Path("app.yaml").read_text(), Path("../project/app.yaml").read_text()) == (True, APP)
+
+
+def test_a_pipelines_named_prompts_are_held_against_git(project, write):
+    write("route.txt", " ".join(RULES.values()))
+    write(
+        "app.py",
+        "from tests.files.shop import Shop\n"
+        "def answer(named, row):\n    return Shop().reply(named['route'] + named['reply'])\n",
+    )
+    space = {
+        "name": "shop",
+        "data": "rows.json",
+        "target": {"function": "app.py:answer"},
+        "metric": {"kind": "exact", "expected": "{{label}}"},
+        "prompts": {"route": {"file": "route.txt"}, "reply": [ASKED]},
+    }
+    write("space.yaml", json.dumps(space))
+    commit()
+    write("route.txt", "Guess.")
+    assert promptopt.compare("space.yaml", against="HEAD").decision == "regression"
