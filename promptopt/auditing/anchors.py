@@ -12,7 +12,7 @@ from promptopt.records import Anchor, Answer, digest
 from promptopt.scorers.chain import ScorerChain, Verdict
 from promptopt.spec.families import is_own_writer
 from promptopt.spec.space import Judge
-from promptopt.stats.agreement import Measure, credit, gap, kappa, labeller_credit, share
+from promptopt.stats.agreement import Measure, credit, first_position, gap, kappa, labeller_credit, share
 
 BY_THE_JUDGE = ("identical", "must", "judge")
 _FOR_A = {"a": 1.0, "tie": 0.5, "b": 0.0}
@@ -68,7 +68,6 @@ def agreement(judged: Sequence[Judged]) -> Measure:
 
 def measured(judged: Sequence[Judged], asked: int, available: int) -> Agreement:
     votes = [item.votes for item in judged if item.votes]
-    for_first = [vote for first, second in votes for vote in (first, 1 - second)]
     labels = ([_FOR_A[label] for label in item.anchor.labels] for item in judged)
     return Agreement(
         n=len(judged),
@@ -80,7 +79,7 @@ def measured(judged: Sequence[Judged], asked: int, available: int) -> Agreement:
         labeller_agreement=share(map(labeller_credit, labels)),
         longer_agreement=share(credit(item.longer, item.label) for item in judged),
         order_consistency=share(first == second for first, second in votes),
-        first_position_rate=share(vote for vote in for_first if vote != 0.5),
+        first_position_rate=first_position(votes),
     )
 
 

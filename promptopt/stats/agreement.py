@@ -44,12 +44,15 @@ def gap(pairs: Sequence[tuple[float, float]]) -> Measure:
     return Measure(fmean(differences), (max(centre - half, -1), min(centre + half, 1)), len(pairs))
 
 
-def order_effects(votes: Sequence[tuple[float, float]]) -> dict[str, float | None]:
+def first_position(votes: Sequence[tuple[float, float]]) -> Measure:
     """From each pair's votes for one answer, shown first and then second. A tied vote chose no position."""
-    for_first = (vote for first, second in votes for vote in (first, 1 - second))
+    return share(vote for first, second in votes for vote in (first, 1 - second) if vote != 0.5)
+
+
+def order_effects(votes: Sequence[tuple[float, float]]) -> dict[str, float | None]:
     return {
         "flip_rate": share(first != second for first, second in votes).value,
-        "first_position_rate": share(vote for vote in for_first if vote != 0.5).value,
+        "first_position_rate": first_position(votes).value,
     }
 
 
