@@ -1,21 +1,20 @@
 """Putting a run's winner where the application reads its prompt."""
 
 import difflib
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from promptopt.errors import CheckTripped, InputError
-from promptopt.prompt_files import dspy_state
+from promptopt.prompt_files import dspy_state, export_checks
 from promptopt.prompt_files.moved import space_of
 from promptopt.results import Prompt, Result
-from promptopt.sources.changes import Change, Changes, Missing
+from promptopt.sources.changes import Change, Changes
 from promptopt.sources.destinations import Destination, Files, Finder
 from promptopt.sources.file import PromptFile
-from promptopt.sources.locate import MESSAGES, PROMPTS, TOOLS, Written, is_prompt, likely_keys, place_name
+from promptopt.sources.locate import MESSAGES, PROMPTS, TOOLS, Written
 from promptopt.sources.settings import FIELDS, KINDS
-from promptopt.spec.documents import dotted, known_part, value_at
-from promptopt.spec.names import nearest, quoted
+from promptopt.spec.documents import value_at
 from promptopt.spec.places import sources_of
 from promptopt.spec.space import REGISTRY_PREFIX, Braces, Source
 from promptopt.store.folder import RunFolder
@@ -24,11 +23,6 @@ USE_ADAPTER = (
     "Load it with program.load(FILE) and run it under promptopt.VerbatimAdapter(): "
     "DSPy's own adapters lay the instructions out in their format."
 )
-EXPAND_PLACEHOLDER = (
-    "The message of role `placeholder` stands for the earlier turns. Put them in its place, "
-    "as promptopt.render(messages, row) does."
-)
-EMPTY: tuple[object, ...] = (None, "", [], {})
 
 
 @dataclass(frozen=True)
@@ -81,15 +75,17 @@ def export(
     places = finder.own() if to is None and key is None else finder.at(address, key, with_more=with_more)
     places = [finder.as_asked(place, role, braces) for place in places]
     placed = changes.placed(places, is_whole=with_more and _is_whole(places[0]))
-    notes += _check_complete(list(changes.missing(places, placed)), places[0], partial)
+    notes += export_checks.complete(list(changes.missing(places, placed)), places[0], partial)
     for place in places:
-        _check_is_prompt(place)
-    notes += _check_unedited([*_edited(places, result.baseline, winner), *changes.edited(places)], force)
-    notes += _check_settings(placed, changes, force)
+        export_checks.is_replaceable(place)
+    notes += export_checks.unedited(
+        [*export_checks.edited(places, result.baseline, winner), *changes.edited(places)], force
+    )
+    notes += export_checks.setting_keys(placed, changes, force)
     # An unchanged part stays as it is written, space and all.
     unchanged = [p for p in places if p.is_own and _written(p, winner) == _written(p, result.baseline)]
     due = [place for place in places if place not in unchanged]
-    notes += [note for place in due for note in _notes(place, _written(place, winner))]
+    notes += [note for place in due for note in export_checks.notes_on(place, _written(place, winner))]
     return _write(due, winner, placed, files, alias, Exported(address, [], notes))
 
 
@@ -158,74 +154,6 @@ def _holds_only_ours(file: PromptFile) -> bool:
 
 def _written(place: Destination, prompt: Prompt) -> Written:
     return place.part.value_for(place.messages(prompt))
-
-
-def _check_complete(missing: list[Missing], place: Destination, partial: bool) -> list[str]:
-    if partial or not missing:
-        return [f"Left out, though the search changed it: {one.what}." for one in missing]
-    lines = "".join(f"\n  {one.what}: {one.fix}" for one in missing)
-    raise InputError(
-        f"The search changed more than {place.name} would hold, and only the whole was tested:{lines}\n"
-        "Or add --partial, and make those changes yourself."
-    )
-
-
-def _check_is_prompt(place: Destination) -> None:
-    """Not even --force replaces a mapping, a number or code."""
-    existing = place.part.existing
-    if existing not in EMPTY and not is_prompt(existing):
-        raise InputError(
-            f"{place.name} holds something other than a text or messages, which would be lost."
-            + (likely_keys(existing, place.key) or " Give another --key.")
-        )
-
-
-def _edited(places: list[Destination], baseline: Prompt, winner: Prompt) -> Iterator[str]:
-    for place in places:
-        if place.holds(baseline) or place.holds(winner):
-            continue
-        if place.is_own:
-            yield f"{place.name} no longer holds the baseline that the winner was tested against"
-        elif place.file and place.part.existing not in EMPTY:
-            yield f"{place.name} holds a text other than the baseline that the winner was tested against"
-
-
-def _check_unedited(states: list[str], force: bool) -> list[str]:
-    if states and not force:
-        raise CheckTripped(f"{states[0]}. Search again from the file as it is, or add --force to go ahead.")
-    return [f"{state}; --force went ahead." for state in states]
-
-
-def _check_settings(placed: Mapping[str, Change], changes: Changes, force: bool) -> list[str]:
-    """A key given for a setting must not hold something of another kind, such as an API key."""
-    states = []
-    for name in changes.keys:
-        file, key, value = placed[name]
-        held, old = value_at(file.document, key), changes.old.get(name)
-        is_old = held == old or (isinstance(held, str) and str(old).endswith(f"/{held}"))
-        if held not in EMPTY and held != value and not is_old and not isinstance(held, int | float):
-            states.append(f"{place_name(file.path, key)} does not hold the baseline's {quoted(name)}")
-    return _check_unedited(states, force)
-
-
-def _notes(place: Destination, value: Written) -> Iterator[str]:
-    existing = place.part.existing
-    if (
-        not isinstance(value, str)
-        and any(turn["role"] == "placeholder" for turn in value)
-        and not place.is_own
-    ):
-        yield EXPAND_PLACEHOLDER
-    if place.file is None:
-        return
-    if isinstance(existing, str) and existing and not isinstance(value, str):
-        yield f"{place.name} held a text and now holds messages. For one message's text, give --role."
-    known, parent = known_part(place.file.document, place.key)
-    if known != place.key and isinstance(parent, dict) and parent:
-        close = nearest(str(place.key[len(known)]), parent)
-        yield f"{quoted(dotted(place.key))} is a new key." + (
-            f" Did you mean {quoted(close)}?" if close else ""
-        )
 
 
 def _write(

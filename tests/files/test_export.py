@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from promptopt import export, render
+from promptopt import export, init, render
 from promptopt.loading import load_space
 
 SYSTEM = 'Отвечай как {"title": ""}.\n  Без \\n, # и: лишнего 😀\n'
@@ -64,6 +64,14 @@ def test_the_registry_renders_the_messages_that_were_evaluated(finish, cli):
     finish(("system", "Newer."), ASKED, space=space)
     assert "prompts:/support/2" in cli("export", "--alias", "staging").out
     assert load_space("space.yaml").prompt[0].content == "Newer."
+
+    client = mlflow_module().MlflowClient()
+    client.register_prompt("logic", "Be kind.{% if question %} {{ question }}{% endif %}")
+    space = init("prompts:/logic", "rows.csv", force=True).task.space
+    winner = [turn.message | {"content": turn.content.replace("kind", "brief")} for turn in space.prompt]
+    finish(space=space, winner={"messages": winner})
+    loaded = client.load_prompt(export().to, cache_ttl_seconds=0)
+    assert loaded.format(**ROW) == render(winner, ROW)[0]["content"] == f"Be brief. {ROW['question']}"
 
 
 def test_saved_dspy_state_is_recognised_and_keeps_its_other_keys(finish, write, cli):
