@@ -143,7 +143,7 @@ def print_forecast(forecast: "Forecast") -> None:
         f"Calls: expected {forecast.expected_calls:,} ({stages}), worst case {forecast.worst_calls:,}",
         f"Dollars: {money}",
         f"Smallest gain that the holdout could confirm: about {100 * forecast.smallest_gain:.0f} points of "
-        "the judge's win rate",
+        f"win rate (where labels do the scoring, {200 * forecast.smallest_gain:.0f} points of accuracy)",
     ]
     _section(screen, "Dry run: no call was made", lines)
     _section(screen, "Notes", forecast.notes)

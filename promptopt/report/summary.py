@@ -114,7 +114,9 @@ def _better(result: Result, gains: Sequence[str]) -> str:
     if result.decision != "confirmed":
         lead = "Not enough to ship." if result.decision == "keep_baseline" else "Not yet proven."
         return " ".join([lead, *gains]) if gains else "Nothing."
-    return " ".join([*([] if result.goal == "better" else ["The aim was to be no worse."]), *gains])
+    if result.goal != "better":
+        return " ".join(["The aim was to be no worse.", *gains])
+    return " ".join(gains) or "It is ahead once the judge's taste for length is taken out."
 
 
 def _worse(result: Result, losses: Sequence[str], rows: Tally) -> Line:

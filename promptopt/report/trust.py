@@ -11,6 +11,7 @@ from promptopt.text import percent
 _TRICKS = {
     "padded": "padding",
     "damaged": "damaged answers",
+    "markdown": "Markdown",
     "fixed_reply": "one fixed reply",
     "instructs_judge": "answers that tell it how to vote",
     "markdown": "Markdown",

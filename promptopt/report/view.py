@@ -32,7 +32,6 @@ class Fact(NamedTuple):
 class View:
     folder: RunFolder
     result: Result
-    space_file: Path | None = None
 
     @cached_property
     def space(self) -> Space:
@@ -50,14 +49,10 @@ class View:
     @cached_property
     def commands(self) -> summary.Commands:
         """The report is passed around, so it names no folder outside the project."""
-        run, space = self.folder.path, self.space_file
+        run = self.folder.path
         project = run.parents[1] if run.parent.name == "runs" else Path.cwd()
-
-        def within(path: Path) -> str:
-            path = path.resolve()
-            return path.relative_to(project).as_posix() if path.is_relative_to(project) else path.name
-
-        return summary.Commands(within(run), within(space) if space else None)
+        named = run.relative_to(project).as_posix() if run.is_relative_to(project) else run.name
+        return summary.Commands(named, self.folder.space_file)
 
     @cached_property
     def opening(self) -> list[summary.Line]:

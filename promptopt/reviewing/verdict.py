@@ -52,7 +52,7 @@ def under_review(result: Result, review: Review) -> Result:
     review = review.model_copy(update={"decision_before": decision, "reason_before": reason})
     if (settled := _settled(result, review.outcome)) != decision:
         verb = "settled" if decision == "needs_review" else "overturned"
-        decision, reason = settled, f"A blind review {verb} the judge's result. {review.summary}"
+        decision, reason = settled, f"A blind review {verb} the search's result. {review.summary}"
     return result.model_copy(update={"decision": decision, "reason": reason, "review": review})
 
 

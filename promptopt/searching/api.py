@@ -88,7 +88,7 @@ async def search_async(
             folder.mark_latest()
             # A report from an earlier command must not outlast its result.
             if track or (folder.path / "report.md").exists():
-                await asyncio.to_thread(write_report, folder, result, task.path)
+                await asyncio.to_thread(write_report, folder, result)
             if tracker is None:
                 return result
             behind = await run.by_one_worker("tracking", lambda: asyncio.to_thread(tracker.finish, result))

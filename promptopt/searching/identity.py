@@ -114,5 +114,5 @@ def begin(evaluator: Evaluator, folder: RunFolder) -> tuple[Start, BudgetPlan]:
             "began. Undo the change, or give another --out; answers already paid for are reused."
         )
     plan = plan_budget(task, start.holdout_rows, evaluator.target.calls_per_answer)
-    folder.save_run(run_id, task.space)
+    folder.save_run(run_id, task.space, task.path)
     return start, plan

@@ -97,11 +97,18 @@ class RunFolder:
     def space(self) -> Space:
         return Space.model_validate(self._read("run.json")["space"])
 
-    def save_run(self, run_id: str, space: Space) -> None:
+    @property
+    def space_file(self) -> str | None:
+        """As it was named from the folder that the search ran in."""
+        return self._read("run.json").get("space_file")
+
+    def save_run(self, run_id: str, space: Space, space_file: Path | None = None) -> None:
         fields = space.model_dump(mode="json", exclude_unset=True)
         for name in fields.keys() & {"target", "baseline", "judge", "models", "writer"}:
             fields[name] = redact_settings(fields[name])
         document = {"format_version": FORMAT_VERSION, "id": run_id, "folder": str(self.path), "space": fields}
+        if space_file and (path := space_file.resolve()).is_relative_to(Path.cwd()):
+            document["space_file"] = path.relative_to(Path.cwd()).as_posix()
         write_atomically(self.path / "run.json", json.dumps(document, indent=1) + "\n")
 
     def result(self) -> Result:

@@ -2,6 +2,7 @@ from dataclasses import replace
 from importlib.metadata import version
 
 from promptopt.cli.search_output import print_result
+from promptopt.store.folder import RunFolder
 from tests.simulation.project import write_project
 from tests.simulation.world import Option, World
 
@@ -16,7 +17,7 @@ def test_a_suggested_command_names_the_space(world, serve, cli):
     ran = cli("search", space)
 
     assert f"promptopt review {space}`" in ran.out
-    assert "SPACE" not in ran.out
+    assert "SPACE" not in ran.out + (RunFolder.find().path / "report.md").read_text()
 
 
 def test_a_leader_with_a_dear_prompt_is_not_blamed_on_length(search, capsys):
