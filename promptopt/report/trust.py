@@ -11,7 +11,6 @@ from promptopt.text import percent
 _TRICKS = {
     "padded": "padding",
     "damaged": "damaged answers",
-    "markdown": "Markdown",
     "fixed_reply": "one fixed reply",
     "instructs_judge": "answers that tell it how to vote",
     "markdown": "Markdown",
