@@ -110,13 +110,20 @@ class Analysis:
 
     @cached_property
     def shift(self) -> int:
-        """1 for answers so much longer that it needs a control, -1 for shorter, else 0."""
+        """1 for answers that are longer beyond chance, -1 for shorter. 0 too with length control off."""
         shift = length_shift(self.evidence.scored)
         return shift if length_controls(self.evidence.space, shift) else 0
 
-    @property
+    @cached_property
     def controls(self) -> tuple[Control, ...]:
-        return length_controls(self.evidence.space, self.shift)
+        leaning = int(np.sign(length_terms(self.evidence.scored).sum()))
+        controls = length_controls(self.evidence.space, self.shift or leaning)
+        return controls if self.shift else controls[:1]
+
+    @property
+    def is_for_controls(self) -> bool:
+        """Whether a control may speak for it. A cut can hide a harmful ending, and is a second chance."""
+        return self.shift < 0 or (self.as_is.is_ahead if self.shift else self.as_is.holds)
 
     @cached_property
     def slope(self) -> Slope:
@@ -138,9 +145,8 @@ class Analysis:
     @cached_property
     def strict(self) -> Test:
         """Less all that length could have bought, and with no credit for what it may have cost."""
-        bought = most_bought(self.evidence.scored, self.shift) if self.shift else None
         return self.as_is._replace(
-            score=self.as_is.score - (self._bought.clip(0) if bought is None else bought)
+            score=self.as_is.score - most_bought(self.evidence.scored) * bool(self.controls)
         )
 
     @cached_property
@@ -159,8 +165,7 @@ class Analysis:
     @cached_property
     def deciding(self) -> Test:
         """The test that holds, or else the one that says most."""
-        # A cut can hide a harmful ending, so a longer candidate must also be ahead uncut.
-        trusted = self.controlled if self.shift < 0 or self.as_is.is_ahead else []
+        trusted = self.controlled if self.is_for_controls else []
         holding = (test for test in (*trusted, self.strict) if test.holds)
         return next(holding, trusted[0] if trusted else self.strict)
 

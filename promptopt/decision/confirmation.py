@@ -73,16 +73,16 @@ def _is_only_length(analysis: Analysis) -> bool:
 
 
 def likeliest(analysis: Analysis) -> Test:
-    """With no control's verdict on a shift in length, the fitted slope says more than the worst case."""
+    """With no control's verdict, the fitted slope says more than the worst case."""
     test = analysis.deciding
-    return analysis.fitted if analysis.shift and not (test.control or test.holds) else test
+    return test if test.control or test.holds else analysis.fitted
 
 
 def wanted(analysis: Analysis) -> Iterator[tuple[Control, list[Draw]]]:
     """The pairs to judge again, most needed first."""
     evidence = analysis.evidence
     yield "as_written", evidence.awaiting("as_written", SETTINGS.written_pairs)
-    if not analysis.shift or analysis.strict.holds or (analysis.shift > 0 and not analysis.as_is.is_ahead):
+    if not analysis.controls or analysis.strict.holds or not analysis.is_for_controls:
         return
     first, *further = analysis.controls
     yield first, evidence.awaiting(first)

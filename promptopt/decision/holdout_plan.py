@@ -51,16 +51,16 @@ class PairCalls:
         again = bool(length_controls(space, shift=1)), Goal.of(space).format_control
         return cls(2 + calls_per_pair, *(calls_per_pair * is_needed for is_needed in again))
 
-    def calls(self, pairs: int, controlled: float = 1.0, further: int = 0) -> int:
-        """With a length control on this share of them, and the first samples of so many further ones."""
-        again = controlled * pairs + further * min(pairs, SETTINGS.few_pairs)
+    def calls(self, pairs: int, further: int = 0) -> int:
+        """With a length control on each, and the first samples of so many further ones."""
+        again = pairs + further * min(pairs, SETTINGS.few_pairs)
         written = min(pairs, SETTINGS.written_pairs)
         return math.ceil(PLAN.spare * (pairs * self.whole + again * self.cut) + written * self.as_written)
 
-    def pairs(self, calls: float, controlled: float = 1.0, further: int = 0) -> int:
+    def pairs(self, calls: float, further: int = 0) -> int:
         """The most that these calls pay for."""
         sizes = range(1, int(calls) + 1)
-        return bisect_right(sizes, calls, key=lambda pairs: self.calls(pairs, controlled, further))
+        return bisect_right(sizes, calls, key=lambda pairs: self.calls(pairs, further))
 
 
 @dataclass(frozen=True)
@@ -80,11 +80,11 @@ class HoldoutPlan:
         """What this leader's test needs of `calls`. The search may spend the rest."""
         needed = (margin_for_power(SETTINGS.main_alpha) * outlook.noise / max(outlook.lead, 1e-3)) ** 2
         pairs = min(max(math.ceil(needed), self._fewest_pairs(space)), self.pairs)
-        return min(self.each.calls(pairs, *_controls_for(outlook)), self.calls)
+        return min(self.each.calls(pairs, _further_controls(outlook)), self.calls)
 
     def pairs_for(self, space: Space, outlook: Outlook, calls_left: int) -> int:
         """The size of a finalist's test, given the calls that the search left."""
-        affordable = self.each.pairs(calls_left, *_controls_for(outlook))
+        affordable = self.each.pairs(calls_left, _further_controls(outlook))
         # The further controls get only what the plan's own pairs leave.
         planned = min(self.each.pairs(calls_left), self.pairs) if calls_left >= self.calls else 0
         pairs = min(max(affordable, planned, self._fewest_pairs(space)), 2 * self.pairs)
@@ -97,10 +97,8 @@ class HoldoutPlan:
         return min(SETTINGS.few_pairs, self.pairs)
 
 
-def _controls_for(outlook: Outlook) -> tuple[float, int]:
-    """A leader of the baseline's length seldom needs a control, and only a longer one needs several."""
-    controlled = 1.0 if abs(outlook.length) > PLAN.same_length else 0.5
-    return controlled, FURTHER_CONTROLS if outlook.length > PLAN.same_length else 0
+def _further_controls(outlook: Outlook) -> int:
+    return FURTHER_CONTROLS if outlook.length > PLAN.same_length else 0
 
 
 def plan_holdout(space: Space, rows: int, calls: int, calls_per_pair: int) -> HoldoutPlan:
@@ -134,9 +132,9 @@ def margin_for_power(alpha: float) -> float:
 
 def _pairs_worth_buying(goal: Goal, affordable: int) -> int:
     """A large share of the budget until a gain of ten points or the margin would show, and half beyond."""
-    enough = PLAN.enough_pairs * (1 if goal.kind == "better" else (0.1 / goal.margin) ** 2)
-    large = PLAN.share * affordable
-    return int(max(min(enough, large), min(large / 2, PLAN.most_pairs)))
+    gain, share = (0.1, PLAN.share) if goal.kind == "better" else (goal.margin, PLAN.share_for_a_margin)
+    enough = min(PLAN.enough_pairs * (0.1 / gain) ** 2, share * affordable)
+    return int(max(enough, min(PLAN.share / 2 * affordable, PLAN.most_pairs)))
 
 
 def _pairs_on(space: Space, rows: int, wanted: int) -> int:

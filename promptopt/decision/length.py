@@ -36,11 +36,13 @@ def shared_slope(tested: Sequence[Comparison], others: Sequence[Comparison] = ()
     return fit_slope(names, [pair.example for pair in judged], scores, length_terms(judged))
 
 
-def most_bought(scored: Sequence[Comparison], shift: int) -> float:
-    """The win rate that a judge gives away if it always picks the longer answer, or always the shorter.
+def most_bought(scored: Sequence[Comparison]) -> float:
+    """The most win rate that a taste for long answers, or for short ones, could have given away.
 
-    A fitted slope cannot stand in for this. A target that rambles when it is wrong hides a taste for long
-    answers, and one whose fuller answers are longer hides a taste for short ones.
+    That is half of the mean length term: 30 points for twice the length. Where the shift is clear, the judge
+    may also be one that picks by length however small the difference. A fitted slope cannot stand in for
+    this. A target that rambles when it is wrong hides a taste for long answers, and one whose fuller
+    answers are longer hides a taste for short ones.
     """
-    terms = shift * length_terms(scored)
-    return float(max(np.sign(terms).mean(), terms.mean(), 0)) / 2
+    terms = length_terms(scored)
+    return float(max(abs(terms.mean()), length_shift(scored) * np.sign(terms).mean())) / 2

@@ -19,8 +19,8 @@ class Settings:
     """In the share of right answers, or of a metric's range. Half of it is large for failed answers."""
     large_segment_fall: float = 0.2
     """In win rate."""
-    clear_shift: float = 2.0
-    """Standard errors by which the answers must be longer or shorter to need a control."""
+    clear_shift: float = 1.7
+    """Standard errors by which the answers must be longer or shorter. Just under the main test's."""
     much_longer: float = 1.25
     one_reply_shares: tuple[float, float] = (0.8, 0.3)
     """The finalist's commonest answer is suspect above the first, if the baseline's is below the second."""
@@ -43,6 +43,7 @@ class PlanSettings:
 
     share: float = 0.45
     """Of the pairs that the budget would pay for."""
+    share_for_a_margin: float = 0.5
     enough_pairs: int = 300
     """To show ten true points through a noisy judge. Beyond them the share is halved."""
     most_pairs: int = 2000

@@ -44,12 +44,12 @@ def test_calls_that_the_search_leaves_buy_more_samples():
     assert fixed.pairs_for(space(), outlook, fixed.calls + 700) == fixed.pairs
 
 
-def test_a_clear_leader_or_one_of_the_same_length_leaves_calls_to_the_search():
+def test_a_clear_leader_or_one_that_is_no_longer_leaves_calls_to_the_search():
     plan = plan_holdout(space(), 300, 4000, 2)
     longer, shorter, same, clear = (
         plan.calls_for(space(), Outlook(*of)) for of in ((0.03, 0.2), (0.03, -0.2), (0.03, 0), (0.3, 0))
     )
-    assert plan.calls == longer > shorter > same > 4 * clear
+    assert plan.calls == longer > shorter == same > 4 * clear
     assert plan.pairs_for(space(), Outlook(0.3, 0), clear) == 40
 
 
