@@ -4,13 +4,12 @@ import math
 from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
-from statistics import NormalDist, pstdev
+from statistics import NormalDist, pvariance
 from typing import NamedTuple
 
 from promptopt.decision.controls import length_controls
 from promptopt.decision.settings import FURTHER_CONTROLS, PLAN, SETTINGS
 from promptopt.errors import InputError
-from promptopt.records import Comparison
 from promptopt.spec.goal import Goal
 from promptopt.spec.space import Space
 
@@ -31,9 +30,10 @@ class Outlook(NamedTuple):
     """The standard deviation of a pair's score."""
 
 
-def pair_noise(pairs: Sequence[Comparison]) -> float:
-    """As these pairs measured it. A win and a loss are added, so that a few ties do not pass for no noise."""
-    return pstdev([0.0, 1.0, *(pair.score for pair in pairs if pair.score is not None)])
+def pair_noise(scores: Sequence[float]) -> float:
+    """As a leader's scores measure it. The usual noise counts as ten more, since a few ties prove little."""
+    squares = len(scores) * pvariance(scores) if scores else 0.0
+    return math.sqrt((squares + 10 * PLAN.noise**2) / (len(scores) + 10))
 
 
 @dataclass(frozen=True)

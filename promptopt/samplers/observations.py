@@ -81,6 +81,10 @@ class Observations:
     def choices(self) -> np.ndarray:
         return np.array(list(self._places), dtype=np.intp)
 
+    def scores(self, choices: Choices) -> list[float]:
+        place = self._places.get(choices)
+        return [pair[2] for pair in self._pairs if pair[0] == place]
+
     def pairs(self) -> Pairs:
         place, row, score, *measures = np.array(self._pairs).reshape(-1, len(Pairs._fields)).T.copy()
         soft = list(self._soft_scores)

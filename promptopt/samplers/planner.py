@@ -9,7 +9,7 @@ import numpy as np
 from optuna.samplers import BaseSampler
 from threadpoolctl import ThreadpoolController
 
-from promptopt.decision.holdout_plan import Outlook
+from promptopt.decision.holdout_plan import Outlook, pair_noise
 from promptopt.records import Choices, Comparison, Proposal
 from promptopt.results import OptionEffect, Prompt, Trial
 from promptopt.samplers import leaderboard
@@ -59,7 +59,7 @@ class Planner:
         self._tickets: dict[int, int] = {}
         self._prompts: dict[Choices, Prompt] = {}
         self._latest: tuple[int, Acquisition] | None = None
-        self._stopping = Stopping(pairs)
+        self._stopping = Stopping(pairs, self._goal.scale)
         most = max(PAIRS_IN_FLIGHT, 1.5 * space.concurrency)
         self.lag = max(math.ceil(min(most, pairs * BUDGET_IN_FLIGHT) / self._trial_size()), 2)
 
@@ -136,7 +136,9 @@ class Planner:
 
     def outlook(self, *, final: bool = False) -> Outlook:
         """What the holdout would have to show: for the leader at the last fit, or for the finalist."""
-        return (self._acquisition() if final else self._pooled.acquisition).outlook
+        acquisition = self._acquisition() if final else self._pooled.acquisition
+        scores = self._pooled.observations.scores(acquisition.choices[acquisition.best])
+        return acquisition.outlook._replace(noise=pair_noise(scores))
 
     @_one_thread()
     def _acquisition(self) -> Acquisition:
@@ -148,7 +150,7 @@ class Planner:
     def finalist(self) -> Choices | None:
         """The candidate of most expected worth, or None when nothing is likely to beat the baseline."""
         acquisition = self._acquisition()
-        is_clear = is_worth_a_test(acquisition, len(self._pooled.observations))
+        is_clear = is_worth_a_test(acquisition, len(self._pooled.observations), self._goal.scale)
         best = acquisition.choices[acquisition.best if is_clear else 0]
         return None if self._schedule.is_baseline(best) else best
 

@@ -26,8 +26,11 @@ SHORT_SEARCH = 500
 class Stopping:
     """Its state changes only in `notice`, so a replay of that restores it."""
 
-    def __init__(self, planned_pairs: int) -> None:
-        self._unconfirmable = min(UNCONFIRMABLE, UNCONFIRMABLE_ERRORS / math.sqrt(max(planned_pairs, 1)))
+    def __init__(self, planned_pairs: int, scale: float) -> None:
+        """`scale` is the goal's: with no judge, ten points of accuracy are five of win rate."""
+        self._unconfirmable = scale * min(
+            UNCONFIRMABLE, UNCONFIRMABLE_ERRORS / math.sqrt(max(planned_pairs, 1))
+        )
         self.settled = False
         self._sure_since = 0
         self._sure_of: Choices | None = None
@@ -46,9 +49,9 @@ class Stopping:
         self.settled = pairs >= max(least, PATIENCE * self._sure_since)
 
 
-def is_worth_a_test(acquisition: Acquisition, pairs: int) -> bool:
+def is_worth_a_test(acquisition: Acquisition, pairs: int, scale: float) -> bool:
     """Whether the leader is expected to gain clearly, or is nearly sure to gain a little."""
-    utility = acquisition.utility[acquisition.best]
+    utility = acquisition.utility[acquisition.best] / scale
     if not pairs or utility < LEAST_UTILITY:
         return False
     doubt = (acquisition.gains[:, acquisition.best] <= 0).mean()

@@ -14,8 +14,8 @@ HOLDOUT_ERROR = 0.025
 ONE_SIDED_95 = 1.645
 CLEAR_EDGE = 0.1
 """An edge that the holdout usually confirms."""
-REVIEWED_GAIN, REVIEWED_SAVING = 0.75, 0.4
-"""What a result is worth, beside a confirmed one, when it rests on the credit for being shorter."""
+CREDITED_GAIN, CREDITED_SAVING = 0.75, 0.4
+"""What a result is worth when it rests on the fitted credit for being shorter, which padding may refute."""
 
 
 def objective_gain(goal: Goal, forecast: Prediction) -> Floats:
@@ -27,11 +27,11 @@ def utility(goal: Goal, forecast: Prediction) -> Floats:
     if goal.kind != "cheaper":
         gain = objective_gain(goal, forecast)
         credit_needed = np.minimum(forecast.edge, CLEAR_EDGE) - forecast.strict_edge
-        kept = 1 - (1 - REVIEWED_GAIN) * (credit_needed / CLEAR_EDGE).clip(0, 1)
+        kept = 1 - (1 - CREDITED_GAIN) * (credit_needed / CLEAR_EDGE).clip(0, 1)
     else:
         gain = 1 - forecast.cost_ratio
-        kept = REVIEWED_SAVING * _chance_within(goal.margin, forecast.edge)
-        kept += (1 - REVIEWED_SAVING) * _chance_within(goal.margin, forecast.strict_edge)
+        kept = CREDITED_SAVING * _chance_within(goal.margin, forecast.edge)
+        kept += (1 - CREDITED_SAVING) * _chance_within(goal.margin, forecast.strict_edge)
     return np.minimum(gain, gain * kept)
 
 

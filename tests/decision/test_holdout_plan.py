@@ -4,7 +4,6 @@ from hypothesis import strategies as st
 
 from promptopt import InputError, Space
 from promptopt.decision.holdout_plan import Outlook, pair_noise, plan_holdout
-from promptopt.records import Comparison
 from tests.simulation.world import Option, World
 
 
@@ -55,7 +54,7 @@ def test_a_clear_leader_or_one_that_is_no_longer_leaves_calls_to_the_search():
 
 def test_a_quiet_judge_needs_fewer_pairs():
     plan = plan_holdout(space(), 300, 4000, 2)
-    mostly_ties = [Comparison("c", "e", "judge", score) for score in [0.5] * 50 + [1.0] * 10]
+    mostly_ties = [0.5] * 50 + [1.0] * 10
     quiet, noisy = (Outlook(0.08, 0, noise) for noise in (pair_noise(mostly_ties), 0.45))
     assert plan.calls_for(space(), quiet) < plan.calls_for(space(), noisy) / 2
 
