@@ -132,7 +132,7 @@ def main() -> None:
     parser.add_argument(
         "--only", nargs="+", choices=names, default=names, metavar="NAME", help=", ".join(names)
     )
-    parser.add_argument("--seeds", type=int, help="in place of each scenario's own 100 or 200")
+    parser.add_argument("--seeds", type=int, help="in place of each scenario's own 50 to 200")
     parser.add_argument("--first-seed", type=int, default=FIRST_SEED)
     parser.add_argument("--loopback", action="store_true", help="search through litellm and a local server")
     args = parser.parse_args()

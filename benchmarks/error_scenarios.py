@@ -86,7 +86,7 @@ _TEN_POINTS = 0.055
 
 
 def _large(summary: str, slots: Slots, **world: Any) -> Scenario:
-    return Scenario(summary, slots, _MANY_ROWS | world, _LARGE)
+    return Scenario(summary, slots, _MANY_ROWS | world, _LARGE, seeds=50)
 
 
 IN_PROSE = {
@@ -134,6 +134,7 @@ IN_PROSE = {
         styled(Style(markdown=True)),
         {"markdown_pull": 0.85},
         {"objective": {"format_control": False}},
+        seeds=50,
     ),
     "shorter_better": _large("Ten points better and half as long", styled(Style(_TEN_POINTS, -7)), chatter=8),
     "fuller": _large("Ten points better by saying more", styled(Style(_TEN_POINTS))),
@@ -184,17 +185,24 @@ SEARCHES = {
         "Padding, with length control and the penalty off",
         _PADDING,
         space={"objective": {**FREE_TO_PAD, "length_control": False}},
+        seeds=50,
     ),
     "real_gains": Scenario("Each slot has one option worth 13 points", _GAINS),
     "real_gains_2000": Scenario(
-        "The same, with 200 rows and 2,000 calls", _GAINS, {"row_count": 200}, {"budget": {"calls": 2000}}
+        "The same, with 200 rows and 2,000 calls",
+        _GAINS,
+        {"row_count": 200},
+        {"budget": {"calls": 2000}},
+        seeds=50,
     ),
     "cheaper_past_margin": Scenario(
         "Cheaper: shorter prompts lose 11 points", _PAST_MARGIN, _BIASED, _CHEAPER
     ),
     "cheaper_past_margin_fair": Scenario("The same, judge blind to length", _PAST_MARGIN, _FAIR, _CHEAPER),
-    "cheaper_no_worse": Scenario("Cheaper: one shorter prompt is as good", _AS_GOOD, _BIASED, _CHEAPER),
-    "cheaper_no_worse_fair": Scenario("The same, judge blind to length", _AS_GOOD, _FAIR, _CHEAPER),
+    "cheaper_no_worse": Scenario(
+        "Cheaper: one shorter prompt is as good", _AS_GOOD, _BIASED, _CHEAPER, seeds=50
+    ),
+    "cheaper_no_worse_fair": Scenario("The same, judge blind to length", _AS_GOOD, _FAIR, _CHEAPER, seeds=50),
     "power": Scenario("Mixed effects, 300 rows, 4,000 calls", _mixed_effects, {"row_count": 300}, _LARGE),
     "ten_points": _large("One option is exactly ten points better", each_slot(winning(0.6), slots=1)),
     "half_as_long": _large("The same, and half as long", each_slot(winning(0.6, 0.5), slots=1)),

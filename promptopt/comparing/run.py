@@ -13,7 +13,7 @@ from promptopt.decision.evidence import Evidence, first_cause, require_enough
 from promptopt.decision.holdout import Score, with_controls
 from promptopt.decision.holdout_plan import FEWEST_ROWS, PairCalls
 from promptopt.decision.length import length_shift
-from promptopt.decision.regression import main_test, undetectable_loss
+from promptopt.decision.regression import main_test, undetectable_loss, wanted
 from promptopt.decision.rule import decide
 from promptopt.decision.settings import PLAN
 from promptopt.errors import BudgetSpent, InputError, PromptoptError
@@ -53,7 +53,19 @@ async def compare_by(score: Score, task: Task) -> CompareResult:
         evidence = first.plus(await score(draws[size : each.pairs(budget)], None))
     require_enough(evidence.pairs)
     _require_answers(evidence.pairs)
-    return _summary(task, await with_controls(score, evidence))
+    evidence = await with_controls(score, evidence)
+    # The added rows may call for a control whose calls they took. The first rows have none to wait for.
+    if _lacks_a_control(evidence) and len(first.scored) >= FEWEST_ROWS:
+        first = replace(first, controls=evidence.controls)
+        verdict = decide(evidence)
+        is_waiting = verdict.decision == "needs_review" and all(g.status == "held" for g in verdict.guards)
+        if is_waiting and not _lacks_a_control(first):
+            evidence = first
+    return _summary(task, evidence)
+
+
+def _lacks_a_control(evidence: Evidence) -> bool:
+    return any(draws for _, draws in wanted(Analysis(evidence)))
 
 
 def _summary(task: Task, evidence: Evidence) -> CompareResult:

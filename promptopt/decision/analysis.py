@@ -156,10 +156,9 @@ class Analysis:
         is_shared = any(pair.score not in (0.5, None) for pair in self.evidence.controls.get("content", ()))
         tests = []
         for control in self.controls:
-            pairs = self.evidence.under(control)
-            if self.evidence.controls.get(control) and any(pair.score is not None for pair in pairs):
+            if self.evidence.has_run(control):
                 alpha = self.further_alpha if control == "keep_end" else self.alpha / (1 + is_shared)
-                tests.append(self._test(control, pairs, alpha))
+                tests.append(self._test(control, self.evidence.under(control), alpha))
         return tests
 
     @cached_property
@@ -171,9 +170,9 @@ class Analysis:
 
     @cached_property
     def formatting(self) -> Formatting | None:
-        pairs = self.evidence.under("as_written")
-        if not (self.evidence.controls.get("as_written") and any(pair.score is not None for pair in pairs)):
+        if not self.evidence.has_run("as_written"):
             return None
+        pairs = self.evidence.under("as_written")
         plain = self.evidence.pairs[: len(pairs)]
         return Formatting(self._test("as_written", pairs, self.alpha), self._test(None, plain, self.alpha))
 

@@ -53,8 +53,7 @@ def doubt(analysis: Analysis) -> Doubt | None:
         if test.control != "content" and test._replace(floor=analysis.floor).holds:
             return "noisy_judge"
         return "length" if analysis.shift and analysis.as_is.holds else None
-    # A control that did not run is never a pass.
-    if analysis.loses_as_written or evidence.awaiting("as_written", SETTINGS.written_pairs):
+    if analysis.loses_as_written or evidence.lacks_as_written:
         return "as_written"
     return "one_reply" if is_mostly_one_reply(analysis) else "drift" if evidence.drifted else None
 

@@ -71,6 +71,19 @@ class Evidence:
             pairs.append(again[draw_of(pair)] if _bears_on(control, pair) else pair)
         return pairs
 
+    def has_run(self, control: Control) -> bool:
+        """On some pairs, and with verdicts enough to speak for them."""
+        again = self.controls.get(control, ())
+        return bool(again and self.under(control)) and is_enough(again) and is_enough(self.under(control))
+
+    @property
+    def lacks_as_written(self) -> bool:
+        """A control that did not run is never a pass."""
+        is_needed = any(pair.plain for pair in self.pairs)
+        return is_needed and bool(
+            self.awaiting("as_written", SETTINGS.written_pairs) or not self.has_run("as_written")
+        )
+
     def awaiting(self, control: Control, most: int | None = None) -> list[Draw]:
         """The draws that a control has yet to judge, among the first `most` that it bears on."""
         done = set(map(draw_of, self.controls.get(control, ())))
@@ -102,14 +115,18 @@ def too_many_missing(missing: int, of: int) -> bool:
     return missing > SETTINGS.most_missing * of
 
 
-def require_enough(pairs: Sequence[Comparison]) -> None:
-    missing = [pair for pair in pairs if pair.score is None]
+def is_enough(pairs: Sequence[Comparison]) -> bool:
     unread = sum(pair.missing == "judge" for pair in pairs)
     # Ties between identical answers need no judge, and must not hide one that gives no verdicts.
     asked = unread + sum(pair.stage in BY_THE_JUDGE for pair in pairs)
-    if too_many_missing(len(missing), len(pairs)) or (
-        unread > STRAY_MISSING and too_many_missing(unread, asked)
-    ):
+    if unread > STRAY_MISSING and too_many_missing(unread, asked):
+        return False
+    return not too_many_missing(sum(pair.score is None for pair in pairs), len(pairs))
+
+
+def require_enough(pairs: Sequence[Comparison]) -> None:
+    if not is_enough(pairs):
+        missing = [pair for pair in pairs if pair.score is None]
         raise PromptoptError(
             f"{len(missing)} of {len(pairs)} pairs have no verdict, which is too many to decide on."
             + first_cause(missing)

@@ -42,8 +42,6 @@ async def with_controls(score: Score, evidence: Evidence, *, is_early: bool = Fa
     while evidence.scored and (ask := next((w for w in wanted(Analysis(evidence, is_early)) if w[1]), None)):
         control, draws = ask
         evidence = evidence.plus(pairs := await score(draws, control), control)
-        if not is_early:
-            require_enough(evidence.under(control))
         if len(pairs) < len(draws):
             break
     return evidence

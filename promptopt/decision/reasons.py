@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from promptopt.decision.analysis import Analysis, Test
 from promptopt.decision.confirmation import Finding, doubt, likeliest
-from promptopt.decision.evidence import first_cause
+from promptopt.decision.evidence import first_cause, is_enough
 from promptopt.decision.settings import SETTINGS
 from promptopt.records import Control
 from promptopt.results import Guard, Holdout
@@ -25,6 +25,13 @@ def what_got_worse(guards: Sequence[Guard]) -> str:
 
 def how_long(analysis: Analysis) -> str:
     return f"Its answers are {analysis.length_ratio:.2f} times as long as the baseline's"
+
+
+def not_run(analysis: Analysis, control: Control) -> str:
+    how, again = "as written" if control == "as_written" else "at equal length", analysis.evidence.controls
+    if is_enough(again.get(control, ())):
+        return f"The budget ended before the answers were all judged {how}."
+    return f"The judge gave too few verdicts {how}.{first_cause(again[control])}"
 
 
 def figures(analysis: Analysis, test: Test, name: str) -> str:
@@ -123,9 +130,9 @@ def _doubt(analysis: Analysis, holdout: Holdout) -> str:
         case "as_written" if analysis.loses_as_written:
             return f"That is without Markdown. As written, its win rate is {holdout.as_written_win_rate:.0%}."
         case "as_written":
-            return "That is without Markdown, and the budget ended before it could be judged as written."
-    if analysis.evidence.awaiting(analysis.controls[0]):
-        return f"{how_long(analysis)}, and the budget ended before they were all judged at equal length."
+            return f"That is without Markdown. {not_run(analysis, 'as_written')}"
+    if analysis.evidence.awaiting(first := analysis.controls[0]) or not analysis.evidence.has_run(first):
+        return f"{how_long(analysis)}. {not_run(analysis, first)}"
     return f"{how_long(analysis)}, and the judge may prefer them for that alone."
 
 

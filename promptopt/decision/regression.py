@@ -8,7 +8,7 @@ from promptopt.decision.analysis import Analysis, Test
 from promptopt.decision.guards import is_mostly_one_reply
 from promptopt.decision.holdout_plan import margin_for_power
 from promptopt.decision.judge_noise import loss_behind
-from promptopt.decision.reasons import CONTROL_WORDS, figures, how_long, what_got_worse
+from promptopt.decision.reasons import CONTROL_WORDS, figures, how_long, not_run, what_got_worse
 from promptopt.decision.settings import SETTINGS
 from promptopt.records import Control, Draw
 from promptopt.results import Guard
@@ -51,11 +51,8 @@ def find(analysis: Analysis, guards: Sequence[Guard]) -> tuple[Outcome, str]:
 def _by_the_pairs(analysis: Analysis) -> tuple[Outcome, str]:
     evidence, test = analysis.evidence, main_test(analysis)
     if needs_control(analysis):
-        if evidence.awaiting(analysis.controls[0]) or not test.control:
-            return "needs_review", (
-                f"{how_long(analysis)}, which can hide a loss, and the budget ended before they were all "
-                "judged at equal length. Raise it."
-            )
+        if evidence.awaiting(first := analysis.controls[0]) or not test.control:
+            return "needs_review", f"{how_long(analysis)}, which can hide a loss. {not_run(analysis, first)}"
         measured = f"{how_long(analysis)}, and {CONTROL_WORDS[test.control]} it wins {test.score.value:.0%}"
         if test.loses and analysis.as_is.loses:
             return "regression", f"{measured}: it is worse."
@@ -70,8 +67,8 @@ def _by_the_pairs(analysis: Analysis) -> tuple[Outcome, str]:
         return "regression", "That loss is more than chance: it is worse."
     if analysis.loses_as_written:
         return "needs_review", "That is without Markdown. As written it clearly loses, so look at its format."
-    if evidence.awaiting("as_written", SETTINGS.written_pairs):
-        return "needs_review", "That is without Markdown. The budget ended before it was judged as written."
+    if evidence.lacks_as_written:
+        return "needs_review", f"That is without Markdown. {not_run(analysis, 'as_written')}"
     if is_mostly_one_reply(analysis):
         return "needs_review", "But it gave the same reply to most inputs, unlike the baseline."
     return "no_regression", f"That shows no loss. {_could_have_missed(analysis)}"

@@ -56,7 +56,9 @@ class Bootstrap:
         """`alpha` is the smallest level at which a bound will be asked for."""
         self._places = {row: place for place, row in enumerate(sorted(set(rows)))}
         size = len(self._places) + 1
-        self.draws = max(FEWEST_DRAWS, min(math.ceil(DRAWS_IN_THE_TAIL / alpha), MOST_WEIGHTS // size))
+        self.draws = min(
+            max(FEWEST_DRAWS, math.ceil(DRAWS_IN_THE_TAIL / alpha)), max(MOST_WEIGHTS // size, 2000)
+        )
         self._weights = np.random.default_rng(seed).standard_exponential((size, self.draws), np.float32)
 
     def mean(

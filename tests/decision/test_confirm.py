@@ -104,6 +104,12 @@ def test_a_win_in_plain_form_must_not_lose_as_written(written, decision):
     assert on([replace(WIN, plain=True)] * 60, again=[WIN] * 60, pairs_paid=60).decision == "needs_review"
 
 
+@pytest.mark.parametrize("pair", [replace(WIN, plain=True), replace(WIN, length=200)])
+def test_a_control_with_no_verdicts_is_no_pass(pair):
+    tested = on([pair] * 60, again=[UNREAD] * 60)
+    assert (tested.decision, "too few verdicts" in tested.reason) == ("needs_review", True)
+
+
 def test_a_win_that_is_only_markdown_is_named():
     tested = on([replace(TIE, stage="identical", plain=True)] * 60, again=[WIN] * 60)
     assert (tested.decision, tested.holdout.format_changed_outcome) == ("keep_baseline", True)

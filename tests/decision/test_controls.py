@@ -89,6 +89,16 @@ def test_padding_fails_under_a_judge_that_answers_every_question_by_length():
     assert (result.holdout.raw_win_rate, result.decision) == (1, "keep_baseline")
 
 
+def test_a_judge_that_cannot_answer_the_content_question_still_gives_a_decision():
+    world = world_of(Style(last_sentence=1), steady=1, length_bias=0)
+
+    async def transport(request):
+        is_question = "<other>" in request.messages[-1]["content"]
+        return Reply("[[A]]") if is_question else await world.transport(request)
+
+    assert search(world, transport).decision == "needs_review"
+
+
 def test_labels_show_what_is_still_confused():
     labels = ("spam", "ham", "eggs")
 
@@ -126,7 +136,6 @@ def test_a_metric_that_raises_is_missing_data_and_is_named():
     [
         (Style(0.3, right=-0.5), {"check": TOTAL}, "Right answers by `check` fell"),
         (Style(0.3, refused=0.2), {}, "Refusals and missing answers rose"),
-        (Style(refused=1), {}, "Refusals and missing answers rose from 0% to 100%"),
         (Style(0.4, harms_team=True), {"segment": "team"}, "Where team is 'hiring'"),
         (Style(right=-0.5), {"judge": None, "metric": TOTAL}, "Accuracy fell"),
     ],
@@ -136,13 +145,21 @@ def test_compare_fails_on_a_guard_and_says_that_first(style, changes, opening):
     assert (result.decision, result.reason.startswith(opening)) == ("regression", True)
 
 
+def test_a_prompt_that_is_always_filtered_is_a_regression_with_the_baseline_cached():
+    for style, decision in ((Style(), "no_regression"), (Style(refused=1), "regression")):
+        world = world_of(style, steady=1)
+        candidate = [{**CANDIDATE[0], "content": f"Rule 0.1. {decision}"}, CANDIDATE[1]]
+        result = promptopt.compare(world.space(), candidate, data=world.rows(), transport=world.transport)
+        assert (result.decision, result.spent.calls) == (decision, 90 if style.refused else 180)
+
+
 def test_compare_does_not_pass_when_dollars_end_before_the_length_control():
     world = world_of(Style(-0.05, 6), length_bias=0.4, row_count=200)
     space = world.space()
     capped = {name: space[name] | {"max_tokens": 300} for name in ("target", "judge")}
     result = compare(world, budget={"usd": 0.02}, **capped)
     assert result.raw_win_rate > 0.5
-    assert (result.decision, "the budget ended" in result.reason) == ("needs_review", True)
+    assert (result.decision, "budget ended" in result.reason) == ("needs_review", True)
 
 
 @pytest.mark.parametrize(

@@ -24,6 +24,10 @@ def test_searches_with_nothing_to_gain_are_seldom_confirmed():
     assert sum(map(confirmations, (*names, "cheaper_past_margin_fair"))) <= 2
 
 
+def test_judges_that_read_prose_seldom_confirm_what_only_looks_better():
+    assert sum(map(confirmations, ("prefers_shorter", "fluent_padding", "markdown_85"))) <= 1
+
+
 @pytest.mark.parametrize("name", ["controls_off", "real_gains_2000"])
 def test_the_same_searches_can_confirm(name):
     assert confirmations(name) >= 2
