@@ -54,7 +54,12 @@ class HoldoutReserve:
     @property
     def _unspent_calls(self) -> int:
         """Of those that the search and the holdout share."""
-        return self.plan.search_calls + self.plan.writer_calls + self.plan.holdout.calls - len(self._seen)
+        return self.space.budget.calls - self._opening_calls - len(self._seen)
+
+    @property
+    def _opening_calls(self) -> int:
+        """As planned, so that a warm cache changes nothing, unless more went before the trials."""
+        return max(self.plan.audit_calls, self.before.calls)
 
     def calls_for_holdout(self) -> int:
         """Failed and lost calls are paid for too, so the ledger may have fewer left."""
@@ -86,9 +91,11 @@ class HoldoutReserve:
 
     def keep_back(self, calls_in_flight: int) -> None:
         spent = self.ledger.spent()
-        planned = self.plan.audit_calls + self.plan.writer_calls + calls_in_flight
+        planned = self._opening_calls + calls_in_flight
         self._failures = max(spent.calls / (len(self._seen) + planned + 1) - 1, 0)
-        calls = math.ceil(self.holdout_calls * (1 + min(HIDDEN_FAILURES * self._failures, 1)))
+        # A trial that has begun may finish though the holdout's need grows, or timing would decide its fate.
+        needed = min(self.holdout_calls, max(self._unspent_calls - calls_in_flight, 0))
+        calls = math.ceil(needed * (1 + min(HIDDEN_FAILURES * self._failures, 1)))
         minutes = min(calls * MARGIN * _minutes_an_attempt(spent), MOST_KEPT * self._minutes_to_share)
         self._kept = self._usd_kept(calls * self._usd_an_attempt(spent)), minutes
         self.ledger.keep_back(calls, *self._kept)

@@ -40,6 +40,8 @@ class ProposedEdit:
     """Those that the writer said it should mend."""
     fault: str | None = None
     """Why it cannot be tried."""
+    successor: str = ""
+    """For a removal, the sentences written in its place, which tell what it is for."""
 
 
 def most_rewrites(settings: Writer) -> int | None:
@@ -108,9 +110,14 @@ class VariantWriter:
             quoted = content_words(words)
             edit = max(edits, key=lambda edit: len(quoted & content_words(edit.new or edit.old)))
             meant[edit] += (one.row.id for number, one in enumerate(history.failures, 1) if number in cases)
-        return [
-            ProposedEdit(edit, tuple(rows), self._checks.fault(draft, edit)) for edit, rows in meant.items()
-        ]
+        proposed = []
+        for edit in edits:
+            # Unlike sentences stay two edits, or one that no row needs could go on the other's evidence.
+            after = [one for one in edits if not edit.new and one.place[:2] == edit.place[:2] and not one.old]
+            rows = tuple(row for one in (edit, *after) for row in meant[one])
+            successor = " ".join(one.new for one in after)
+            proposed.append(ProposedEdit(edit, rows, self._checks.fault(draft, edit), successor))
+        return proposed
 
     @cached_property
     def _checks(self) -> EditChecks:

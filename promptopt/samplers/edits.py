@@ -1,6 +1,5 @@
 """Which rows an edit is tested on next, and when its evidence is enough."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
@@ -10,22 +9,24 @@ from promptopt.stats.edit_effects import Chances, chances
 from promptopt.stats.length import length_term
 from promptopt.stats.overlap import WordIndex, content_words
 
+OTHER_ROWS = 24
+
 Finding = Literal["helps", "harms", "no_effect", "unclear"]
 
 
 @dataclass(frozen=True)
 class EditSettings:
-    sure: float = 0.92
+    sure: float = 0.8
     """The chance of helping at which an edit is kept."""
     sure_to_remove: float = 0.998
     """The same, for an edit that takes away some of the user's words."""
-    hopeless: float = 0.15
+    hopeless: float = 0.25
     rows_a_step: int = 2
     unseen_rows: int = 1
     """Rows that the writer was not shown, on which an edit must be tried before it is kept."""
     telling_overlap: float = 1.0
-    """How far a failure's likeness to an edit must stand above the lower quartile, for the edit to point at it."""
-    most_suspects: int = 4
+    """The least likeness at which an edit points at a failure."""
+    most_suspects: int = 3
     length_slope: float = 0.3
     """The win rate that a judge is taken to give for a unit of the length term."""
 
@@ -64,14 +65,13 @@ class EditSampler:
 
     def pointed_at(self, text: str) -> list[str]:
         """The known failures that these words single out, the likeliest first."""
-        found, failures = self._likeness(text), list(self._feedback.words)
-        scores = [found[row] for row in failures] or [0]
-        usual = sorted(scores)[len(scores) // 4] if len(scores) > 2 else 0
-        bar = max(usual + self.settings.telling_overlap, (usual + max(scores)) / 2)
+        own, failures = content_words(text), list(self._feedback.words)
+        by_input, by_feedback = self.inputs.likeness(own), self._feedback.likeness(own)
+        # Feedback has its stock phrases, which most failures share.
+        usual = sorted(by_feedback[row] for row in failures)[len(failures) // 4] if failures else 0
+        found = {row: by_input[row] + max(by_feedback[row] - usual, 0) for row in failures}
+        bar = max(self.settings.telling_overlap, max(found.values(), default=0) / 2)
         return sorted((row for row in failures if found[row] >= bar), key=lambda row: -found[row])
-
-    def likeness_to(self, text: str, rows: Sequence[str]) -> float:
-        return max(map(self._likeness(text).__getitem__, rows))
 
     def next_rows(self, test: EditTest) -> list[str]:
         """The failures that it may bear on, then rows like them and like those that it has changed."""
@@ -118,23 +118,19 @@ class EditSampler:
     def reach(self, test: EditTest, graded: Sequence[str]) -> tuple[float, float]:
         """The share of rows whose answer it changes for better or worse, and the net gain.
 
-        The graded rows are a random sample, so the share of them that is like the tested rows scales the test.
+        The graded rows are a random sample. Those like the edit's own are weighed apart from the rest.
         """
         kinship = self.inputs.kinship(test.rows_with(1)[:12])
-        like = (
-            {row for row in graded if row in test.aimed_at or kinship[row] > 0.5}
-            if test.aimed_at
-            else {*graded}
-        )
-        like |= {row for row in graded if row in test.pairs and test.pairs[row].score in (0, 1)}
-        scores = [pair.score for pair in test.pairs.values() if pair.score is not None]
-        weight = max(len(like), 1) / max(len(graded), 1) / max(len(scores), 1)
-        return weight * (scores.count(1) + scores.count(0)), weight * (scores.count(1) - scores.count(0))
-
-    def _likeness(self, text: str) -> Counter[str]:
-        found = self.inputs.likeness(own := content_words(text))
-        found.update(self._feedback.likeness(own))
-        return found
+        own = {*(test.aimed_at or self._feedback.words), *(row for row in kinship if kinship[row] > 0.5)}
+        changed = net = 0.0
+        for is_own in (True, False):
+            share = sum((row in own) == is_own for row in graded) / max(len(graded), 1)
+            scores = [pair.score for row, pair in test.pairs.items() if (row in own) == is_own]
+            # The other rows were picked for their likeness too, so a few of them must not stand for all.
+            weight = share / max(len(scores), 1 if is_own else OTHER_ROWS)
+            changed += weight * (scores.count(1) + scores.count(0))
+            net += weight * (scores.count(1) - scores.count(0))
+        return changed, net
 
     def _suspects(self, test: EditTest) -> Sequence[str]:
         """With nothing to point at some, any of the failures that prompted it may be the one."""

@@ -84,7 +84,9 @@ class Run:
         async def spent() -> Any:
             return ledger.spent().model_dump(mode="json")
 
-        before = Spend.model_validate(await self._journal.once("spent-before-trials", spent))
+        # The trials of a format 1 writer are not replayed, so their calls count as spent before.
+        step = "spent-before-writing" if self._task.space.writer else "spent-before-trials"
+        before = Spend.model_validate(await self._journal.once(step, spent))
         each = usd_a_call(self._plan, rates)
         return HoldoutReserve(ledger, self._task.space, self._plan, each, before, self._plan.holdout.calls)
 

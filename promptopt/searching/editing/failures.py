@@ -1,15 +1,15 @@
 """The leader's own failures: finding them, and grouping like ones."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from promptopt.proposers.base import Attempt
 from promptopt.records import Candidate, Example
 from promptopt.searching.editing.evidence import EditEvidence, Graded
 from promptopt.stats.overlap import WordIndex
 
-FAILURES_SHOWN, SUCCESSES_SHOWN = 10, 3
-FEW_FAILURES, ROWS_A_ROUND = 3, 30
+FAILURES_SHOWN, SUCCESSES_SHOWN = 8, 3
+FEW_FAILURES, ROWS_A_ROUND = 2, 16
 """Once this many rows have been graded in a round, a few failures will do."""
 MOST_ROWS_A_ROUND = 120
 SHOWINGS = 2
@@ -26,7 +26,7 @@ class Failures:
         self._is_by_judge = evidence.scoring.evaluator.task.space.metric is None
         self._graded_by: dict[str, str] = {}
         self._shown: Counter[str] = Counter()
-        self._offered: Counter[str] = Counter()
+        self._passed: set[str] = set()
 
     @property
     def known(self) -> dict[str, str]:
@@ -49,12 +49,12 @@ class Failures:
             self.grades.pop(row, None)
             self._graded_by.pop(row, None)
 
-    def passes(self) -> list[str]:
-        """Rows that passed when last graded. Each call puts other ones first."""
-        known = self.known
-        rows = sorted((row for row in self.grades if row not in known), key=self._offered.__getitem__)
-        self._offered.update(rows[: len(rows) // 2])
-        return rows
+    def surprises(self, leader: Candidate, meant: Collection[str]) -> tuple[list[str], int]:
+        """The leader's failures that once passed or are in `meant`, and how many rows it was graded on."""
+        rows = [row for row in self._current(leader) if row in meant or row in self._passed]
+        return sorted(rows, key=self._shown.__getitem__), sum(
+            by == leader.id for by in self._graded_by.values()
+        )
 
     async def find(self, leader: Candidate, any_cases: bool = False) -> tuple[list[Attempt], list[Attempt]]:
         """Failures that are worth showing, with like ones together, and some successes.
@@ -62,6 +62,7 @@ class Failures:
         With `any_cases`, one batch of rows will do, whatever its grades.
         """
         known, graded = self.known, 0
+        self._passed.update(row for row in self.grades if row not in known)
         stale = [
             row for row in self.rows if self._graded_by.get(row) != leader.id and row not in leader.shown
         ]
@@ -79,7 +80,7 @@ class Failures:
             if fresh >= (FAILURES_SHOWN if graded < ROWS_A_ROUND else FEW_FAILURES):
                 break
             # A judge may find no fault with any answer, and yet prefer another.
-            if graded >= ROWS_A_ROUND and not self.known and self._is_by_judge:
+            if graded >= 2 * ROWS_A_ROUND and not self.known and self._is_by_judge:
                 break
             batch = stale[graded : graded + max(FAILURES_SHOWN - fresh, 4)]
             await self.grade(leader, batch)

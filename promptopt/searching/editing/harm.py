@@ -1,4 +1,4 @@
-"""An edit may mend its own rows and spoil others. Those show as losses of the new leader to an older one."""
+"""An edit may mend its own rows and spoil others. Those come back as failures that should not be there."""
 
 from collections.abc import Sequence
 
@@ -7,46 +7,42 @@ from promptopt.samplers.edits import EditSampler, EditTest
 from promptopt.searching.editing.evidence import EditEvidence
 from promptopt.searching.editing.trials import EditTrial, sides
 
-EDITS_SUSPECTED = 4
-LOSSES_TRACED = 3
-MORE_ROWS = 8
+ROWS_A_STEP = 2
+CLEARING_ROWS = 4
+"""An edit whose undoing has mended none of this many such failures is not suspected again."""
 
 
 async def harmful_among(
     evidence: EditEvidence,
     sampler: EditSampler,
     leader: Draft,
-    trials: Sequence[EditTrial],
-    lost: Sequence[str],
-    checked: int,
-    other_rows: Sequence[str],
+    kept: Sequence[EditTrial],
+    surprises: Sequence[str],
+    graded: int,
 ) -> list[EditTrial]:
-    """Those that harm more rows than they mend. Each is undone in turn on the rows that were lost.
+    """The edits that harm more rows than they mend, found by undoing each in turn.
 
-    `checked` counts the rows among which those were found.
+    `surprises` are the leader's failures, among `graded` rows, that had passed or that an edit was meant for.
     """
-    if not lost:
+    suspects = [trial for trial in kept if trial.cleared_on < CLEARING_ROWS]
+    if len(surprises) < ROWS_A_STEP or not suspects:
         return []
-    undoings: dict[EditTrial, EditTest] = {
-        trial: EditTest(trial.test.text, aimed_at=lost)
-        for trial in sorted(trials, key=lambda trial: -sampler.likeness_to(trial.test.text, lost))[
-            :EDITS_SUSPECTED
-        ]
-    }
-    for rows in (lost[:LOSSES_TRACED], other_rows[:MORE_ROWS]):
-        if not (rows and undoings):
+    tests = {trial: EditTest(trial.test.text, aimed_at=surprises) for trial in suspects}
+    _, unchanged = sides(leader, suspects[0].edit)
+    for rows in (surprises[:ROWS_A_STEP], surprises[ROWS_A_STEP : 3 * ROWS_A_STEP]):
+        if not (rows and tests):
             break
-        contests = [(*sides(leader, undone(leader, trial.edit)), rows) for trial in undoings]
-        for test, found in zip(undoings.values(), await evidence.compare(contests), strict=False):
-            sampler.tell(test, found)
-        undoings = {
-            trial: test for trial, test in undoings.items() if 2 * _net(test) >= min(len(lost), LOSSES_TRACED)
-        }
-    checked += len(other_rows[:MORE_ROWS])
+        contests = [
+            (leader.with_edits([undone(leader, one.edit)]).candidate, unchanged, rows) for one in tests
+        ]
+        for (trial, test), pairs in zip(tests.items(), await evidence.compare(contests), strict=False):
+            sampler.tell(test, pairs)
+            trial.cleared_on += 0 if _net(test) > 0 else len(pairs)
+        tests = {trial: test for trial, test in tests.items() if _net(test) > 0}
     return [
         trial
-        for trial, test in undoings.items()
-        if _net(test) > 1 and (_net(test) + len(lost[LOSSES_TRACED:])) / checked >= trial.effect
+        for trial, test in tests.items()
+        if _net(test) > 1 and _net(test) / len(test.pairs) * len(surprises) / graded >= trial.effect
     ]
 
 

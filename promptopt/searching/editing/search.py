@@ -29,7 +29,7 @@ EDITS_A_REWRITE = 12
 ROWS_AN_EDIT, ROWS_TO_SETTLE = 24, 200
 PATIENCE = 4
 """Rewrites in a row that may bring nothing."""
-SAMPLE_ROWS, PASSES_CHECKED = 12, 8
+SAMPLE_ROWS = 12
 CAUTION = 0.7
 """Edits were kept for looking good on these rows, so their sum overstates the lead."""
 
@@ -110,6 +110,8 @@ class EditSearch:
             if reason := self._evidence.reserve.reason_to_stop(sum(one.tests > 0 for one in self.trials), 0):
                 return reason
             failures, successes = await self._cases()
+            if await self._dropped_harmful():
+                continue
             if self._space.metric and not failures and self._goal.kind != "cheaper":
                 return "no failure was left to mend"
             leader = self.leader
@@ -120,7 +122,6 @@ class EditSearch:
             else:
                 await self._test_together(trials)
                 await self._test_again(leader, trials)
-                await self._check_passes([trial for trial in trials if trial.kept])
             barren = barren + 1 if self.leader.texts == leader.texts else 0
         return "more rewrites were unlikely to pay"
 
@@ -157,7 +158,7 @@ class EditSearch:
                 continue
             # A change to an earlier edit must not lose what that one won.
             won = [row for trial in self._at(one.edit) for row in trial.test.rows_with(1)[:1]]
-            pointed = self.sampler.pointed_at(f"{one.edit.old} {one.edit.new}")
+            pointed = self.sampler.pointed_at(f"{one.edit.old} {one.edit.new} {one.successor}")
             trial = EditTrial.of(
                 self.leader, one.edit, prompted, [*dict.fromkeys([*one.rows, *pointed[:2], *won, *pointed])]
             )
@@ -203,19 +204,18 @@ class EditSearch:
             if is_open and self.leader.current(trial.edit.place) == trial.edit.old:
                 await self._test({trial: sides(self.leader, trial.edit)}, ROWS_TO_SETTLE)
 
-    async def _check_passes(self, new: list[EditTrial]) -> None:
+    async def _dropped_harmful(self) -> bool:
         """A metric makes this check cheap and sharp. A judge's reasons bring harm to the writer instead."""
-        if not (new and self._space.metric and (rows := self.failures.passes())):
-            return
-        checked, others = rows[:PASSES_CHECKED], rows[PASSES_CHECKED:]
-        await self.failures.grade(self.leader.candidate, checked)
-        lost = [row for row in self.failures.known if row in checked]
-        for trial in await harmful_among(
-            self._evidence, self.sampler, self.leader, new, lost, len(checked), others
-        ):
+        if not self._space.metric or self._goal.kind == "cheaper":
+            return False
+        meant = {row for trial in self.kept for row in self.sampler.pointed_at(trial.test.text)}
+        surprises = self.failures.surprises(self.leader.candidate, meant)
+        harmful = await harmful_among(self._evidence, self.sampler, self.leader, self.kept, *surprises)
+        for trial in harmful:
             trial.kept, trial.is_settled, trial.why = False, True, _HARMED
             self.leader = self.leader.with_edits([undone(self.leader, trial.edit)])
             self.failures.forget(trial.test.rows_with(1))
+        return bool(harmful)
 
     async def _sample(self) -> None:
         if not self.kept:
