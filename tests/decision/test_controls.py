@@ -150,7 +150,8 @@ def test_a_prompt_that_is_always_filtered_is_a_regression_with_the_baseline_cach
         world = world_of(style, steady=1)
         candidate = [{**CANDIDATE[0], "content": f"Rule 0.1. {decision}"}, CANDIDATE[1]]
         result = promptopt.compare(world.space(), candidate, data=world.rows(), transport=world.transport)
-        assert (result.decision, result.spent.calls) == (decision, 90 if style.refused else 180)
+        answers = result.spent.calls_by_purpose["target"]
+        assert (result.decision, answers) == (decision, 90 if style.refused else 180)
 
 
 def test_compare_does_not_pass_when_dollars_end_before_the_length_control():
