@@ -6,13 +6,14 @@ import inspect
 import os
 import threading
 from collections.abc import Awaitable, Callable, Coroutine, Iterable
-from concurrent.futures import Executor
+from concurrent.futures import Executor, wait
 from typing import Any, ParamSpec, TypeVar
 
 T = TypeVar("T")
 P = ParamSpec("P")
 
 _THREAD_NAME = "promptopt-loop"
+_CTRL_C_SECONDS = 0.2
 
 
 @functools.cache
@@ -38,6 +39,9 @@ def wait_for(work: Coroutine[Any, Any, T]) -> T:
 
     future = asyncio.run_coroutine_threadsafe(run(), _loop_of(os.getpid()))
     try:
+        # On Windows, Ctrl-C is not noticed during a wait that has no time-out.
+        while not future.done():
+            wait([future], timeout=_CTRL_C_SECONDS)
         return future.result()
     except KeyboardInterrupt:
         future.cancel()

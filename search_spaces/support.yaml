@@ -5,8 +5,7 @@ name: support
 data: support.csv
 
 target:
-  model: openai/gpt-4.1-mini
-  temperature: 0.3
+  model: openai/gpt-5.4-mini
   max_tokens: 600
 
 judge:

@@ -6,9 +6,8 @@ name: triage
 data: triage.csv
 
 target:
-  model: openai/gpt-4.1-mini
-  temperature: 0
-  max_tokens: 200
+  model: openai/gpt-5.4-mini
+  max_tokens: 2000
   json_schema:
     type: object
     properties:
@@ -18,7 +17,7 @@ target:
     required: [team, urgency, summary]
     additionalProperties: false
 models:
-  - model: openai/gpt-4o-mini
+  - model: openai/gpt-5.6-luna
 
 judge:
   model: anthropic/claude-haiku-4-5 # another family: judges favour their own

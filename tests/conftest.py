@@ -34,7 +34,7 @@ def isolated(request, tmp_path, monkeypatch):
     monkeypatch.delenv("PROMPTOPT_STORAGE", raising=False)
     monkeypatch.setenv("OPENAI_API_KEY", "sk-test-0123456789abcdefghijklmn")
     reached = []
-    if not request.node.get_closest_marker("local_models"):
+    if not any(map(request.node.get_closest_marker, ("local_models", "real_servers"))):
         look_up = socket.getaddrinfo
 
         def loopback_only(host, *args, **kwargs):

@@ -22,6 +22,9 @@ from promptopt.spec.space import UNNAMED_MODEL, Model
 from promptopt.spec.task import Task
 from promptopt.validation import check_without_running
 
+PAIRS_A_ROW = 3
+"""Trials share their rows, and the baseline answers each row once."""
+
 
 @dataclass(frozen=True)
 class Forecast:
@@ -103,16 +106,15 @@ def usd_a_call(plan: BudgetPlan, rates: Rates) -> float:
 def _stages(task: Task, plan: BudgetPlan, rates: Rates, search_rows: int) -> dict[str, tuple[float, float]]:
     """The calls and the dollars of each."""
     verdicts, trials = plan.pair_calls - 2, task.space.budget.trials
-    # The baseline answers each search row once.
-    rows = min(search_rows, plan.search_calls / plan.pair_calls)
+    rows = min(search_rows, plan.search_calls / (1 + PAIRS_A_ROW * (1 + verdicts)))
     pairs = (plan.search_calls - rows) / (1 + verdicts)
     if trials:
         pairs = min(pairs, trials * PAIRS_A_STEP)
-        rows = min(rows, pairs)
+        rows = min(rows, pairs / PAIRS_A_ROW)
     searching = rows * rates.baseline_answer + pairs * (rates.answer + verdicts * rates.verdict)
     tested = min(plan.holdout.pairs * plan.pair_calls, plan.holdout.calls)
     # The rest of the holdout's calls are for controls, which most finalists need few of.
-    controls = (plan.holdout.calls - tested) / 4 if verdicts else 0
+    controls = (plan.holdout.calls - tested) / 3 if verdicts else 0
     return {
         "audit" if task.space.judge else "first calls": (
             plan.audit_calls,

@@ -23,6 +23,10 @@ LATEST, STARTED = "latest.txt", ".started.txt"
 """Files under `runs` that name the last run to finish, and the last to start."""
 
 
+class DamagedRun(InputError):
+    """A file of a run is not as it was written."""
+
+
 @dataclass(frozen=True, slots=True)
 class StoredPair:
     phase: Phase
@@ -85,6 +89,14 @@ class RunFolder:
         return (self.path / "result.json").is_file()
 
     @property
+    def is_whole(self) -> bool:
+        """Whether it has a result and pairs that can be read to their end."""
+        try:
+            return self.finished and bool(self.result()) and all(self.pairs())
+        except DamagedRun:
+            return False
+
+    @property
     def run_id(self) -> str:
         return str(self._read("run.json")["id"])
 
@@ -95,7 +107,10 @@ class RunFolder:
         return Path(was) if was else None
 
     def space(self) -> Space:
-        return Space.model_validate(self._read("run.json")["space"])
+        try:
+            return Space.model_validate(self._read("run.json").get("space"))
+        except ValidationError:
+            raise self._damaged("run.json", "at `space`") from None
 
     @property
     def space_file(self) -> str | None:
@@ -118,21 +133,35 @@ class RunFolder:
             return Result.model_validate({**self._read("result.json"), "folder": self.path})
         except ValidationError as error:
             key = ".".join(map(str, error.errors()[0]["loc"]))
-            raise InputError(f"{self.path / 'result.json'} is damaged at `{key}`.") from None
+            raise self._damaged("result.json", f"at `{key}`") from None
 
     def save_result(self, result: Result) -> None:
         write_atomically(self.path / "result.json", result.model_dump_json(indent=1) + "\n")
 
     def pairs(self) -> Iterator[StoredPair]:
-        with (self.path / "pairs.jsonl").open("rb") as lines:
-            for line in lines:
-                fields = json.loads(line)
-                yield StoredPair(**{**fields, "comparison": comparison_from(fields["comparison"])})
+        path, number = self.path / "pairs.jsonl", 0
+        try:
+            with path.open("rb") as lines:
+                for number, line in enumerate(lines, 1):  # noqa: B007
+                    fields = json.loads(line)
+                    yield StoredPair(**{**fields, "comparison": comparison_from(fields["comparison"])})
+        except FileNotFoundError:
+            raise self._damaged(path.name, "or deleted") from None
+        except (ValueError, KeyError, TypeError):
+            raise self._damaged(path.name, f"at line {number}") from None
+        if not number and self.finished and self.result().holdout:
+            raise self._damaged(path.name, "or cut short")
 
     def save_pairs(self, pairs: Iterable[StoredPair]) -> None:
         with replacing(self.path / "pairs.jsonl") as stream:
             for pair in pairs:
                 stream.write(json.dumps(asdict(pair)).encode() + b"\n")
+
+    def _damaged(self, name: str, how: str) -> DamagedRun:
+        way_on = "Run its search again, with the same --out, to write it afresh. That makes no call."
+        if name == "run.json":
+            way_on = "Search again with another --out. Replies that were paid for are reused."
+        return DamagedRun(f"{self.path / name} is damaged {how}. {way_on}")
 
     def _read(self, name: str) -> dict[str, Any]:
         path = self.path / name
@@ -140,7 +169,7 @@ class RunFolder:
             document: dict[str, Any] = json.loads(path.read_bytes())
             newer = document["format_version"] > FORMAT_VERSION
         except (ValueError, KeyError, TypeError):
-            raise InputError(f"{path} is damaged: it is not the JSON that a search writes.") from None
+            raise self._damaged(name, "or cut short") from None
         if newer:
             raise InputError(
                 f"{path} has format {document['format_version']}, and this promptopt reads up to "

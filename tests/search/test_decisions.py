@@ -1,3 +1,4 @@
+import itertools
 import json
 import random
 import re
@@ -170,16 +171,17 @@ def test_a_space_with_no_choice_is_refused(search):
 
 
 def test_ties_that_needed_no_judge_do_not_hide_an_unreadable_one(search):
-    world = World([[Option(), Option()]], row_count=60)
+    world, verdicts = World([[Option(), Option()]], row_count=60), itertools.count()
 
     async def transport(request):
         if is_judging(request):
-            return Reply("Hmm.")
+            # It passes the first calls, which would otherwise end the search at once.
+            return Reply("[[C]]" if next(verdicts) < 6 else "Hmm.")
         differs = re.search(r"[05]\?", request.messages[-1]["content"])
         return await world.transport(request) if differs else Reply("The same.")
 
     with pytest.raises(promptopt.PromptoptError, match="no verdict"):
-        search(world, transport=transport)
+        search(world, transport=transport, budget={"calls": 1000})
 
 
 def test_copies_of_one_input_are_one_piece_of_evidence(world, search):

@@ -84,10 +84,11 @@ def test_a_target_that_only_thinks_is_told_to_raise_max_tokens(world, search):
     ],
     ids=["plain", "reasoning judge", "reasoning target", "no judge", "baseline"],
 )
-def test_after_the_first_calls_the_forecast_is_near_the_bill(world, thinking, changes):
+def test_after_the_first_calls_the_forecast_is_near_the_bill_for_each_call(world, thinking, changes):
     forecast, spent = forecast_and_bill(world, thinking, **changes)
 
-    assert 0.7 <= forecast.expected_usd / spent.usd <= 1.3
+    # How many calls the holdout takes depends on the finalist, and so on chance.
+    assert 0.7 <= (forecast.expected_usd / forecast.expected_calls) / (spent.usd / spent.calls) <= 1.3
 
 
 def test_the_command_prints_the_forecast_once(world, serve, cli):

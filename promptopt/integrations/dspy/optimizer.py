@@ -20,7 +20,7 @@ class Optimizer(dspy.teleprompt.Teleprompter):
     `metric` is a function in DSPy's form or GEPA's, or a space's `metric`.
     `judge` and `keys` (`budget`, `writer`, `objective`, `seed` and so on) are a search space's keys.
     `outputs` names the fields that the judge reads. `lms` states what DSPy does not know of the program's
-    models, by name: `{"openai/mine": {"family": "qwen", "price": {"input": 0.2, "output": 0.6}}}`.
+    models, by name: `{"openai/my-model": {"family": "qwen", "price": {"input": 0.2, "output": 0.6}}}`.
     """
 
     def __init__(
