@@ -77,9 +77,9 @@ def test_output_survives_an_encoding_that_lacks_its_characters(world, monkeypatc
     output = io.TextIOWrapper(io.BytesIO(), encoding="cp1252")
     monkeypatch.setattr(sys, "stdout", output)
     write_project(world, None)
-    Path("подсказка→.txt").write_text("Answer {{question}}", encoding="utf-8")
+    Path("prompt.txt").write_text("Ответь → {{question}}", encoding="utf-8")
 
-    assert main(["init", "--prompt", "подсказка→.txt", "--data", "rows.jsonl", "--out", "new.yaml"]) == 0
+    assert main(["init", "--prompt", "prompt.txt", "--data", "rows.jsonl", "--out", "new.yaml"]) == 0
 
     output.seek(0)
     assert "\\u2192" in output.read()
