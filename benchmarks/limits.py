@@ -11,6 +11,7 @@ import math
 import os
 import random
 import resource
+import statistics
 import tempfile
 import time
 import uuid
@@ -63,40 +64,27 @@ async def spend(
             return time.monotonic() - began
 
 
-def capped_run(seed: int, max_tokens: int | None, in_dollars: bool) -> tuple[float, int]:
-    """The share of the cap that the server counted, and the most calls that it saw at once."""
+def capped_run(seed: int, max_tokens: int | None, in_dollars: bool) -> float:
+    """The share of the cap that the server counted."""
     chance = random.Random(seed)
-    biller, crowded = Biller(chance, failing=0.2), asyncio.Event()
-    budget = Budget(usd=chance.uniform(0.9, 1.1)) if in_dollars else Budget(calls=chance.randint(130, 200))
-
-    async def crowd_then_bill(request: web.Request, body: Body) -> web.StreamResponse:
-        # Holding replies once brings about a full house without a long latency on every call.
-        if server.in_flight >= IN_FLIGHT:
-            crowded.set()
-        if max_tokens and server.calls > 32:
-            with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(crowded.wait(), 10)
-            crowded.set()
-        return await biller(request, body)
-
-    with serve(str, fault=crowd_then_bill, record=False) as server:
+    biller = Biller(chance, failing=chance.uniform(0.05, 0.4), latency=0.02)
+    budget = Budget(usd=chance.uniform(0.1, 0.8)) if in_dollars else Budget(calls=chance.randint(130, 200))
+    with serve(str, fault=biller, record=False) as server:
         model = Model(model="openai/simulated", api_base=server.url, price=PRICE, max_tokens=max_tokens)
         wait_for(spend(model, itertools.count(), budget))
-    return (biller.usd / budget.usd if budget.usd else server.calls / budget.calls), server.most_in_flight
+    return biller.usd / budget.usd if budget.usd else server.calls / budget.calls
 
 
 def caps(_: argparse.Namespace) -> None:
-    print(
-        "cap, with 20% of calls failing | runs | reached 64 in flight | over the cap | server's count / cap"
-    )
+    print("cap | runs | over the cap | server's count / cap: least, median, most")
     for name, seeds, max_tokens, in_dollars in (
-        ("calls", range(50), 600, False),
-        ("dollars", range(50, 100), 600, True),
-        ("dollars, no max_tokens", range(100, 120), None, True),
+        ("dollars, max_tokens 600", range(50), 600, True),
+        ("dollars, no max_tokens", range(50, 100), None, True),
+        ("calls", range(100, 110), 600, False),
     ):
-        shares, peaks = zip(*(capped_run(seed, max_tokens, in_dollars) for seed in seeds), strict=True)
-        full, over = sum(peak >= IN_FLIGHT for peak in peaks), sum(share > 1 for share in shares)
-        print(f"{name} | {len(seeds)} | {full} | {over} | {min(shares):.2f} to {max(shares):.2f}", flush=True)
+        shares = [capped_run(seed, max_tokens, in_dollars) for seed in seeds]
+        spread = ", ".join(f"{pick(shares):.2f}" for pick in (min, statistics.median, max))
+        print(f"{name} | {len(seeds)} | {sum(share > 1 for share in shares)} | {spread}", flush=True)
 
 
 def limited_run(limiter: Limiter, hints: str, calls: int) -> tuple[float, int]:

@@ -1,4 +1,4 @@
-"""Finding an unstated rate limit, against plain AIMD, on a simulated clock: python -m benchmarks.rate_control"""
+"""Finding an unstated rate limit, beside plain AIMD: python -m benchmarks.rate_control"""
 
 import asyncio
 import functools

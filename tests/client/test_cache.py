@@ -9,6 +9,7 @@ from promptopt.bridge import wait_for
 from promptopt.errors import CallFailed
 from promptopt.models.request import Reply, Request
 from promptopt.spec.space import Model, Price, TargetModel
+from tests.simulation.fast_clock import run_fast
 
 MODEL = Model(model="openai/small", price=Price(input=1, output=2))
 QUESTION = [{"role": "user", "content": "question"}]
@@ -124,7 +125,7 @@ def test_a_failure_is_never_cached(caller):
     async def broken(request):
         raise CallFailed("boom")
 
-    assert "boom" in str(caller.ask(MODEL, transport=broken)[0])
+    assert "boom" in str(run_fast(caller.gather(MODEL, ["question"], transport=broken))[0])
     assert caller.ask(MODEL, transport=Counting())[0].text == "reply 1"
 
 
