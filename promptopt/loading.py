@@ -134,7 +134,9 @@ def _with_metric(space: Space, metric: MetricLike | None) -> Space:
     if metric is None:
         return space
     if callable(metric):
-        stated = Metric(function=f"program.py:{getattr(metric, '__name__', 'metric').strip('<>')}")
+        stated = Metric(
+            function=f"program.py:{getattr(metric, '__name__', 'metric').replace('<lambda>', 'metric')}"
+        )
         return space.model_copy(update={"metric": stated})
     return load_space(space.model_copy(update={"metric": validated(Metric, dict(metric), "metric")}))
 
