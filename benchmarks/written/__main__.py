@@ -1,4 +1,4 @@
-"""The tables: `python -m benchmarks.written`. The peers' results are stored, and `--peers` measures them again."""
+"""The tables: `python -m benchmarks.written`. `--peers` measures the peers' stored results again."""
 
 import argparse
 import contextlib

@@ -41,7 +41,7 @@ def edits_in(
     edits = []
     for edit in added:
         new = content_words(edit.new)
-        versions = [place for place in removed if _is_version(vocabulary[place], new, uses)]
+        versions = [place for place in removed if _is_version(vocabulary[place], new, uses, shortening)]
         if versions:
             place = max(versions, key=lambda place: jaccard(vocabulary[place], new))
             removed.remove(place)
@@ -77,9 +77,11 @@ def _additions(first: Place, run: Sequence[tuple[int, Sentence]]) -> Iterator[Ed
             yield replace(edit, introduction=introduction)
 
 
-def _is_version(old: frozenset[str], new: frozenset[str], uses: Counter[str]) -> bool:
+def _is_version(old: frozenset[str], new: frozenset[str], uses: Counter[str], shortening: bool) -> bool:
     """Two rules of one pattern share many words, but none that is particular to the old one."""
     shared = old & new
+    if shortening:
+        return len(shared) >= ALIKE * len(new) > 0
     is_alike = jaccard(old, new) >= ALIKE or (len(shared) > 1 and shared in (old, new))
     return is_alike and (shared in (old, new) or any(uses[word] == 1 for word in shared))
 

@@ -20,7 +20,8 @@ class EditSettings:
     """The chance of helping at which an edit is kept."""
     sure_to_remove: float = 0.998
     """The same, for an edit that takes away some of the user's words."""
-    hopeless: float = 0.25
+    hopeless: float = 0.42
+    """The share of its first chance of helping at which an edit is given up."""
     rows_a_step: int = 2
     unseen_rows: int = 1
     """Rows that the writer was not shown, on which an edit must be tried before it is kept."""
@@ -109,7 +110,8 @@ class EditSampler:
         if harms >= self.settings.sure:
             return "harms"
         is_looked_for = all(row in test.pairs for row in self._suspects(test))
-        return "no_effect" if helps < self.settings.hopeless and is_looked_for else "unclear"
+        at_first = chances([[0, 0, 0]], [bool(test.aimed_at)]).helps
+        return "no_effect" if helps < self.settings.hopeless * at_first and is_looked_for else "unclear"
 
     def chances(self, test: EditTest) -> Chances:
         tests = [test, *(other for other in self._tests if other is not test)]

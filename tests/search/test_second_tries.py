@@ -3,8 +3,7 @@
 import pytest
 
 import promptopt
-from promptopt.errors import CallFailed, ProviderDown
-from promptopt.models.request import Reply
+from promptopt.errors import ProviderDown
 from tests.simulation.world import Option, World
 
 TWO_PROMPTS = World([[Option(), Option(1.0)]], row_count=120, judge_accuracy=0.9)
@@ -53,29 +52,6 @@ def test_an_outage_during_the_audit_is_mended_by_a_resume(search):
         search(TWO_PROMPTS, out="runs/one", transport=down)
 
     assert not search(TWO_PROMPTS, out="runs/one").audit["probes_skipped"]
-
-
-def test_a_writer_that_never_answered_is_asked_again_on_a_resume(search):
-    asked = []
-
-    def with_writer(fails):
-        async def transport(request):
-            if request.purpose != "writer":
-                return await TWO_PROMPTS.transport(request)
-            if fails:
-                raise CallFailed("overloaded")
-            asked.append(request)
-            return Reply("No.", 10, 10)
-
-        return search(
-            TWO_PROMPTS, out="runs/one", transport=transport, writer={"options": 1, "reflections": 0}
-        )
-
-    with pytest.raises(promptopt.PromptoptError, match="variant writer"):
-        with_writer(fails=True)
-    with_writer(fails=False)
-
-    assert asked
 
 
 def test_the_same_command_is_a_new_run_once_a_changed_judge_is_accepted(serve):

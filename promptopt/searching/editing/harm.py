@@ -8,8 +8,7 @@ from promptopt.searching.editing.evidence import EditEvidence
 from promptopt.searching.editing.trials import EditTrial, sides
 
 ROWS_A_STEP = 2
-CLEARING_ROWS = 4
-"""An edit whose undoing has mended none of this many such failures is not suspected again."""
+MOST_ROWS = 12
 
 
 async def harmful_among(
@@ -19,31 +18,34 @@ async def harmful_among(
     kept: Sequence[EditTrial],
     surprises: Sequence[str],
     graded: int,
+    clearing_rows: int,
 ) -> list[EditTrial]:
     """The edits that harm more rows than they mend, found by undoing each in turn.
 
     `surprises` are the leader's failures, among `graded` rows, that had passed or that an edit was meant for.
+    An edit whose undoing mends none of `clearing_rows` such failures is not suspected further.
     """
-    suspects = [trial for trial in kept if trial.cleared_on < CLEARING_ROWS]
-    if len(surprises) < ROWS_A_STEP or not suspects:
+    if len(surprises) < ROWS_A_STEP or not kept:
         return []
-    tests = {trial: EditTest(trial.test.text, aimed_at=surprises) for trial in suspects}
-    _, unchanged = sides(leader, suspects[0].edit)
-    for rows in (surprises[:ROWS_A_STEP], surprises[ROWS_A_STEP : 3 * ROWS_A_STEP]):
-        if not (rows and tests):
-            break
-        contests = [
-            (leader.with_edits([undone(leader, one.edit)]).candidate, unchanged, rows) for one in tests
+    _, unchanged = sides(leader, kept[0].edit)
+
+    def next_rows(test: EditTest) -> list[str]:
+        most = MOST_ROWS if _net(test) > 0 else clearing_rows
+        return [row for row in surprises if row not in test.pairs][
+            : min(ROWS_A_STEP, max(most - len(test.pairs), 0))
         ]
-        for (trial, test), pairs in zip(tests.items(), await evidence.compare(contests), strict=False):
-            sampler.tell(test, pairs)
-            trial.cleared_on += 0 if _net(test) > 0 else len(pairs)
-        tests = {trial: test for trial, test in tests.items() if _net(test) > 0}
-    return [
-        trial
-        for trial, test in tests.items()
-        if _net(test) > 1 and _net(test) / len(test.pairs) * len(surprises) / graded >= trial.effect
-    ]
+
+    def is_harmful(trial: EditTrial) -> bool:
+        net = _net(trial.undoing)
+        return net > 1 and net / len(trial.undoing.pairs) * len(surprises) / graded >= trial.effect
+
+    while wave := {one: rows for one in kept if not is_harmful(one) and (rows := next_rows(one.undoing))}:
+        contests = [
+            (leader.with_edits([undone(leader, one.edit)]).candidate, unchanged, wave[one]) for one in wave
+        ]
+        for trial, pairs in zip(wave, await evidence.compare(contests), strict=False):
+            sampler.tell(trial.undoing, pairs)
+    return list(filter(is_harmful, kept))
 
 
 def undone(draft: Draft, edit: Edit) -> Edit:

@@ -30,6 +30,8 @@ ROWS_AN_EDIT, ROWS_TO_SETTLE = 24, 200
 PATIENCE = 4
 """Rewrites in a row that may bring nothing."""
 SAMPLE_ROWS = 12
+CLEARING_ROWS = 3
+"""How many surprising failures a kept edit is tried for. More, once rewrites stop paying."""
 CAUTION = 0.7
 """Edits were kept for looking good on these rows, so their sum overstates the lead."""
 
@@ -73,8 +75,8 @@ class EditSearch:
             return "the prompt has no text that `export` could write back"
         self._start_outlook = outlook
         reserve = self._evidence.reserve
-        closing = SAMPLE_ROWS * (reserve.plan.pair_calls - 1)
-        self._evidence.kept_calls = min(closing, reserve.plan.search_calls // 10)
+        sample_rows = min(SAMPLE_ROWS, reserve.plan.search_calls // 10 // reserve.plan.pair_calls)
+        self._evidence.kept_calls = sample_rows * reserve.plan.pair_calls
         try:
             reason = await self._rounds()
             await self._settle()
@@ -82,9 +84,14 @@ class EditSearch:
             if not (self.rewrites or outlook.lead):
                 raise
             reason = str(spent) if isinstance(spent, ShareSpent) else "its share of the budget was spent"
+        if self.rewrites and not self.trials:
+            self.notes.append(
+                f"The writer, {writer_model(self._space).model}, gave no revised text. "
+                "It needs a strong model, and a `max_tokens` that the whole prompt fits in."
+            )
         self._evidence.kept_calls = 0
         with suppress(BudgetSpent):
-            await self._sample()
+            await self._sample(sample_rows)
         return reason
 
     @property
@@ -110,7 +117,7 @@ class EditSearch:
             if reason := self._evidence.reserve.reason_to_stop(sum(one.tests > 0 for one in self.trials), 0):
                 return reason
             failures, successes = await self._cases()
-            if await self._dropped_harmful():
+            if await self._dropped_harmful(barren):
                 continue
             if self._space.metric and not failures and self._goal.kind != "cheaper":
                 return "no failure was left to mend"
@@ -157,7 +164,11 @@ class EditSearch:
             if (one.edit.old, one.edit.new) in settled:
                 continue
             # A change to an earlier edit must not lose what that one won.
-            won = [row for trial in self._at(one.edit) for row in trial.test.rows_with(1)[:1]]
+            won = [
+                row
+                for old in self._at(one.edit)
+                for row in (*old.undoing.rows_with(1), *old.test.rows_with(1)[:1])
+            ]
             pointed = self.sampler.pointed_at(f"{one.edit.old} {one.edit.new} {one.successor}")
             trial = EditTrial.of(
                 self.leader, one.edit, prompted, [*dict.fromkeys([*one.rows, *pointed[:2], *won, *pointed])]
@@ -167,7 +178,7 @@ class EditSearch:
             usable += [trial] * (not one.fault)
         if self._goal.kind == "cheaper":
             return usable
-        # Beside edits that are aimed at failures, one that is not is mostly padding, and waits for spare calls.
+        # Beside edits aimed at failures, one that is not is mostly padding, and waits for spare calls.
         aimed = [trial for trial in usable if trial.test.aimed_at]
         return (aimed if 2 * len(aimed) >= len(usable) else usable)[:EDITS_A_REWRITE]
 
@@ -204,26 +215,30 @@ class EditSearch:
             if is_open and self.leader.current(trial.edit.place) == trial.edit.old:
                 await self._test({trial: sides(self.leader, trial.edit)}, ROWS_TO_SETTLE)
 
-    async def _dropped_harmful(self) -> bool:
+    async def _dropped_harmful(self, barren: int) -> bool:
         """A metric makes this check cheap and sharp. A judge's reasons bring harm to the writer instead."""
         if not self._space.metric or self._goal.kind == "cheaper":
             return False
         meant = {row for trial in self.kept for row in self.sampler.pointed_at(trial.test.text)}
-        surprises = self.failures.surprises(self.leader.candidate, meant)
-        harmful = await harmful_among(self._evidence, self.sampler, self.leader, self.kept, *surprises)
+        # Once rewrites stop paying, any failure may be one that no new rule can mend.
+        surprises = self.failures.surprises(self.leader.candidate, self.failures.known if barren else meant)
+        clearing_rows = CLEARING_ROWS * (1 + barren)
+        harmful = await harmful_among(
+            self._evidence, self.sampler, self.leader, self.kept, *surprises, clearing_rows
+        )
         for trial in harmful:
             trial.kept, trial.is_settled, trial.why = False, True, _HARMED
             self.leader = self.leader.with_edits([undone(self.leader, trial.edit)])
             self.failures.forget(trial.test.rows_with(1))
         return bool(harmful)
 
-    async def _sample(self) -> None:
-        if not self.kept:
+    async def _sample(self, size: int) -> None:
+        if not (self.kept and size):
             return
         contest = (
             self.leader.candidate,
             self._evidence.scoring.baseline,
-            [row.id for row in self._rows[:SAMPLE_ROWS]],
+            [row.id for row in self._rows[:size]],
         )
         [self.sample], self.steps = await self._evidence.compare([contest]), [step_of(contest)]
 

@@ -42,7 +42,8 @@ async def _try_cut(evidence: EditEvidence, sampler: EditSampler, leader: Draft, 
     if not (edit.new or repeats):
         return "no row can show that this sentence is needless"
     without = leader.with_edits([Edit(edit.place, edit.old, ""), *repeats]).candidate
-    needed = EditTest(edit.old, removes=True)
+    like = [row for row, _ in sampler.inputs.likeness(content_words(edit.old)).most_common(ROWS_A_CUT)]
+    needed = trial.test = EditTest(edit.old, aimed_at=like, removes=True)
     await run_tests(evidence, sampler, {needed: (leader.candidate, without)}, ROWS_A_CUT)
     if sampler.finding(needed) != "helps":
         return "no search row seems to call on this sentence"

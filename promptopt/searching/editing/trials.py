@@ -23,8 +23,8 @@ class EditTrial:
     is_settled: bool = False
     """No further test could change its fate."""
     tests: int = 0
-    cleared_on: int = 0
-    """Failures that it was suspected of, and did not cause."""
+    undoing: EditTest = field(default_factory=lambda: EditTest(""))
+    """The prompt without it, on failures that it is suspected of."""
     share: float = 0.0
     effect: float = 0.0
     failures: dict[str, str] = field(default_factory=dict)
