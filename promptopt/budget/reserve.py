@@ -35,6 +35,8 @@ class HoldoutReserve:
     """What was spent when the trials first began."""
     holdout_calls: int
     """What the present leader's test would need."""
+    abandoned_calls: int = 0
+    """Paid for by trials that are not replayed."""
     set_aside: float = 0.0
     """The share of the search's calls and dollars that is kept for the writer's edits."""
     _seen: set[str] = field(default_factory=set)
@@ -54,12 +56,7 @@ class HoldoutReserve:
     @property
     def _unspent_calls(self) -> int:
         """Of those that the search and the holdout share."""
-        return self.space.budget.calls - self._opening_calls - len(self._seen)
-
-    @property
-    def _opening_calls(self) -> int:
-        """As planned, so that a warm cache changes nothing, unless more went before the trials."""
-        return max(self.plan.audit_calls, self.before.calls)
+        return self.space.budget.calls - self.plan.audit_calls - self.abandoned_calls - len(self._seen)
 
     def calls_for_holdout(self) -> int:
         """Failed and lost calls are paid for too, so the ledger may have fewer left."""
@@ -91,7 +88,7 @@ class HoldoutReserve:
 
     def keep_back(self, calls_in_flight: int) -> None:
         spent = self.ledger.spent()
-        planned = self._opening_calls + calls_in_flight
+        planned = self.plan.audit_calls + self.abandoned_calls + calls_in_flight
         self._failures = max(spent.calls / (len(self._seen) + planned + 1) - 1, 0)
         # A trial that has begun may finish though the holdout's need grows, or timing would decide its fate.
         needed = min(self.holdout_calls, max(self._unspent_calls - calls_in_flight, 0))

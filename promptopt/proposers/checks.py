@@ -23,6 +23,7 @@ COPIED, PERSONAL = "copied a row's text", "copied a person's details from a row"
 _ENGLISH = regex.compile(
     r"\b(?:the|and|you|your|with|that|this|when|each|every|always|never|not|answer|reply)\b", regex.IGNORECASE
 )
+_MAYBE_ENGLISH = regex.compile(rf"{_ENGLISH.pattern}|\b(?:is|are|be|to|of|for|or|it)\b", regex.IGNORECASE)
 _TEMPLATE_SYNTAX = regex.compile(r"\{%|%\}|\{#|#\}")
 _JUDGE = regex.compile(
     r"""
@@ -90,7 +91,7 @@ def _changed_language(rewrite: str, original: str, prompt: str) -> bool:
     if main and (used := _scripts(rewrite)) and main.isdisjoint(used):
         return True
     # Within the Latin script a model drifts one way: towards the English that it is briefed in.
-    is_foreign = len(words(prose(prompt))) >= _WORDS_TO_TELL and not _ENGLISH.search(prompt)
+    is_foreign = len(words(prose(prompt))) >= _WORDS_TO_TELL and not _MAYBE_ENGLISH.search(prompt)
     return is_foreign and _ENGLISH.search(rewrite) is not None
 
 

@@ -110,14 +110,27 @@ class VariantWriter:
             quoted = content_words(words)
             edit = max(edits, key=lambda edit: len(quoted & content_words(edit.new or edit.old)))
             meant[edit] += (one.row.id for number, one in enumerate(history.failures, 1) if number in cases)
-        proposed = []
-        for edit in edits:
-            # Unlike sentences stay two edits, or one that no row needs could go on the other's evidence.
-            after = [one for one in edits if not edit.new and one.place[:2] == edit.place[:2] and not one.old]
-            rows = tuple(row for one in (edit, *after) for row in meant[one])
-            successor = " ".join(one.new for one in after)
-            proposed.append(ProposedEdit(edit, rows, self._checks.fault(draft, edit), successor))
-        return proposed
+        faults = {edit: self._checks.fault(draft, edit) for edit in edits}
+        # Unlike sentences stay two edits, or one that no row needs could go on the other's evidence.
+        successors = {
+            edit: [one for one in edits if one.place[:2] == edit.place[:2] and not one.old]
+            for edit in edits
+            if not edit.new
+        }
+        for removal, after in successors.items():
+            for one in after:
+                # It would stand beside a sentence that must stay, and that it was written to replace.
+                if content_words(one.new) & content_words(removal.old):
+                    faults[one] = faults[one] or faults[removal]
+        return [
+            ProposedEdit(
+                edit,
+                tuple(row for one in (edit, *successors.get(edit, ())) for row in meant[one]),
+                faults[edit],
+                " ".join(one.new for one in successors.get(edit, ())),
+            )
+            for edit in edits
+        ]
 
     @cached_property
     def _checks(self) -> EditChecks:

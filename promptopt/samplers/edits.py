@@ -47,6 +47,9 @@ class EditTest:
     counts: list[float] = field(default_factory=lambda: [0.0, 0.0, 0.0])
     """Wins, losses and ties."""
 
+    def afresh(self, aimed_at: Sequence[str]) -> "EditTest":
+        return EditTest(self.text, self.prompted, aimed_at, self.removes)
+
     def rows_with(self, score: float) -> list[str]:
         return [row for row, pair in self.pairs.items() if pair.score == score]
 

@@ -1,6 +1,7 @@
 """Find a better prompt."""
 
 import asyncio
+import logging
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -113,7 +114,14 @@ async def _watch(
         if on_progress:
             leader = run.search.planner.leader() if run.search else ({}, None)
             left = pace.seconds_left(spent)
-            on_progress(Progress(run.stage, spent, budget, left, *leader, folder.path, run.forecast))
+            try:
+                on_progress(Progress(run.stage, spent, budget, left, *leader, folder.path, run.forecast))
+            except Exception:
+                # A paid search is worth more than its progress line.
+                logging.getLogger("promptopt").exception(
+                    "`on_progress` raised. The search goes on without it."
+                )
+                on_progress = None
         if tracker and (began := time.monotonic()) >= tracking_due:
             tracker.update(run.search.planner.trials() if run.search else [], spent)
             tracking_due = began + max(TRACKING_SECONDS, (time.monotonic() - began) / TRACKING_SHARE_OF_TIME)

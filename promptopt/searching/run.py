@@ -20,10 +20,16 @@ from promptopt.reviewing.verdict import under_review, under_stored_labels
 from promptopt.searching.finalist import FinalistSearch
 from promptopt.searching.holdout import HoldoutTest
 from promptopt.searching.identity import begin
-from promptopt.searching.scoring import JournaledEvaluator
+from promptopt.searching.scoring import JournaledEvaluator, once
 from promptopt.spec.variants import Variants
 from promptopt.store.folder import Phase, RunFolder, StoredPair
 from promptopt.store.journal import Journal
+
+NO_BETTER = "A larger budget confirmed no other prompt, so the winner that was confirmed before stands."
+
+
+async def _given(result: Result) -> Result:
+    return result
 
 
 class Run:
@@ -46,14 +52,10 @@ class Run:
         """Leaves the pairs and the result in the run's folder."""
         step = f"result-{self._ending}"
         stored = self._journal.stored(step)
-        if stored is None or not self._is_saved(Result.model_validate(stored)):
-            result = await self._search()
-
-            async def decided() -> Any:
-                return result.model_dump(mode="json")
-
-            stored = await self._journal.once(step, decided)
-            self._folder.save_result(self._with_review(Result.model_validate(stored)))
+        saved = self._folder.result() if self._folder.is_whole else None
+        if stored is None or saved is None or saved.spent != Result.model_validate(stored).spent:
+            result = await once(self._journal, step, Result, partial(_given, await self._search(saved)))
+            self._folder.save_result(self._with_review(result, saved))
         return self._folder.result()
 
     async def by_one_worker(self, name: str, work: Callable[[], Awaitable[Any]]) -> Any:
@@ -84,13 +86,17 @@ class Run:
         async def spent() -> Any:
             return ledger.spent().model_dump(mode="json")
 
-        # The trials of a format 1 writer are not replayed, so their calls count as spent before.
-        step = "spent-before-writing" if self._task.space.writer else "spent-before-trials"
-        before = Spend.model_validate(await self._journal.once(step, spent))
-        each = usd_a_call(self._plan, rates)
-        return HoldoutReserve(ledger, self._task.space, self._plan, each, before, self._plan.holdout.calls)
+        first = before = Spend.model_validate(await self._journal.once("spent-before-trials", spent))
+        if self._task.space.writer:
+            # Later than that only where a format 1 writer had trials, which cannot be replayed.
+            before = Spend.model_validate(await self._journal.once("spent-before-writing", spent))
+        space, plan, abandoned = self._task.space, self._plan, before.calls - first.calls
+        return HoldoutReserve(
+            ledger, space, plan, usd_a_call(plan, rates), before, plan.holdout.calls, abandoned
+        )
 
-    async def _search(self) -> Result:
+    async def _search(self, saved: Result | None) -> Result:
+        """`saved` is what an earlier budget ended in."""
         try:
             rates = await preflight(self._evaluator, self._journal, self._search_rows)
             self.forecast = forecast(self._task, self._plan, rates, [])
@@ -112,6 +118,10 @@ class Run:
         )
         tested = await holdout.run(finalist, found.holdout_pairs, search.log.pairs, audit)
         self.stage = "Writing the results"
+        is_other = saved is not None and saved.winner is not None and saved.winner.id != finalist.id
+        if saved and is_other and saved.decision == "confirmed" and tested.fields["decision"] != "confirmed":
+            notes = [*dict.fromkeys([*saved.notes, NO_BETTER])]
+            return saved.model_copy(update={"spent": self._evaluator.ledger.spent(), "notes": notes})
         self._folder.save_pairs(
             self._stored_pairs({"search": self._scorer.stored(search.steps), **tested.pairs})
         )
@@ -135,12 +145,8 @@ class Run:
                 row = self._task.by_id[pair.example].values
                 yield StoredPair(phase, self._task.shown_input(row), row, pair)
 
-    def _is_saved(self, result: Result) -> bool:
-        return self._folder.finished and self._folder.result().spent == result.spent
-
-    def _with_review(self, result: Result) -> Result:
+    def _with_review(self, result: Result, saved: Result | None) -> Result:
         """A person's verdict on this winner outlasts a raised budget."""
-        saved = self._folder.result() if self._folder.finished else None
         if saved and saved.review and saved.winner == result.winner:
             return under_review(result.model_copy(update={"folder": self._folder.path}), saved.review)
         return under_stored_labels(self._folder, result)

@@ -34,6 +34,33 @@ def test_a_file_that_is_cut_short_is_named_with_the_way_on(run, name):
             folder.result(), list(folder.pairs())
 
 
+@pytest.mark.parametrize("name", ["pairs.jsonl", "result.json"])
+def test_the_same_search_writes_a_damaged_file_afresh_with_no_call(run, sure_world, search, name):
+    path = run.folder / name
+    whole = path.read_bytes()
+    path.write_bytes(whole[:-100])
+
+    async def no_call(request):
+        pytest.fail("a paid reply was asked for again")
+
+    assert search(sure_world, out="runs/one", budget={"calls": 300}, transport=no_call) == run
+    assert path.read_bytes() == whole
+
+
+def test_an_error_in_on_progress_is_logged_and_the_search_goes_on(sure_world, caplog):
+    space = sure_world.space(budget={"calls": 300})
+    result = promptopt.search(
+        space,
+        data=sure_world.rows(),
+        transport=sure_world.transport,
+        track=False,
+        on_progress=lambda _: 1 / 0,
+    )
+
+    assert result.decision == "confirmed"
+    assert "`on_progress` raised" in caplog.text and "ZeroDivisionError" in caplog.text
+
+
 def test_a_deleted_store_leaves_the_result_and_names_the_way_on(run, sure_world, search):
     for path in Path("runs").glob("promptopt.db*"):
         path.unlink()

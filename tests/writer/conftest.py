@@ -18,7 +18,10 @@ def ticket_rows(count=120):
 
 
 class Desk:
-    """A classifier that knows a topic's label when one sentence of its prompt has both words."""
+    """A classifier that knows a topic's label when one sentence of its prompt has both words.
+
+    The word "spam" spoils that topic, and "urgent" every topic but invoices.
+    """
 
     def __init__(self, rewrite):
         self.rewrite, self.asked, self.sent = rewrite, [], []
@@ -37,6 +40,7 @@ class Desk:
         is_known = any(TOPICS[topic] in one for one in sentences) and not any(
             "spam" in one for one in sentences
         )
+        is_known &= topic == "invoice" or "urgent" not in prompt
         return Reply(TOPICS[topic] if is_known else "other", len(prompt) // 4, 1)
 
 

@@ -61,6 +61,14 @@ def test_a_rule_of_the_same_pattern_does_not_displace_an_unexercised_one(edit):
     assert "lawsuits" in system_of(result) and "invoice" in system_of(result)
 
 
+def test_an_edit_that_spoils_more_rows_than_it_mends_is_taken_out_again(edit):
+    own = "A password is access. A parcel is shipping. A warranty is repair."
+    result, _ = edit(own, f"{own} An invoice is billing, and urgent.")
+
+    assert result.winner is None
+    assert [one.why for one in result.writing.edits] == ["it harmed more rows than it mended"]
+
+
 def test_a_new_heading_comes_with_the_lines_kept_under_it(edit):
     result, _ = edit(
         "Sort tickets.\n", f"Sort tickets.\n\n## Classes\n- Be wise.\n- {RULE}\n\nNotes:\n- Be kind."

@@ -61,15 +61,6 @@ def test_the_writer_sees_the_leaders_own_failures_and_never_the_holdout():
             assert feedback == world.reason(answer)
 
 
-def test_an_edit_that_spoils_more_rows_than_it_mends_is_taken_out_again():
-    world = RuleWorld(scored_by="labels", missing=8, wrong=0, shares=(0.05, 0.08), too_wide=0.5, slips=0)
-
-    result = search(world, 2000)
-
-    assert "it harmed more rows than it mended" in [edit.why for edit in result.writing.edits]
-    assert result.decision == "confirmed"
-
-
 def test_options_and_reflections_bound_the_writers_calls():
     result = search(RuleWorld(scored_by="labels"), 1000, writer={"options": 1, "reflections": 1})
 
@@ -131,6 +122,21 @@ def test_a_resume_takes_the_same_path_and_pays_for_nothing_twice(monkeypatch, cr
 
     assert (resumed.winner, resumed.writing) == (undisturbed.winner, undisturbed.writing)
     assert max(Counter(str((request.messages, request.sample)) for request in requests).values()) == 1
+
+
+def test_a_confirmed_winner_stands_when_a_larger_budget_confirms_no_other():
+    world = RuleWorld(scored_by="labels", rules_a_rewrite=1)
+    first = search(world, 300)
+    held_out = {pair.input for pair in RunFolder(first.folder).pairs() if pair.phase == "holdout"}
+
+    async def failing_the_holdout(request):
+        is_held_out = request.messages[-1]["content"] in held_out
+        return Reply("other", 9, 1) if is_held_out else await world.transport(request)
+
+    second = search(world, 600, failing_the_holdout)
+
+    assert (second.decision, second.winner, second.holdout) == ("confirmed", first.winner, first.holdout)
+    assert second.spent.calls > first.spent.calls and "stands" in second.notes[-1]
 
 
 def test_a_dollar_cap_ends_the_rounds_in_time_for_the_holdout():

@@ -22,7 +22,11 @@ def step_of(contest: Contest) -> str:
 
 
 class ShareSpent(BudgetSpent):
-    """The search's share of the budget has ended. The message says which."""
+    """The search's share of the budget has ended."""
+
+    def __init__(self, reason: str) -> None:
+        super().__init__(f"The search stopped because {reason}.")
+        self.reason = reason
 
 
 @dataclass(frozen=True)
@@ -75,9 +79,8 @@ class EditEvidence:
             return _GradedStep(grades, charges)
 
         name = f"grades-{digest(candidate.id, [row.id for row in rows])}"
-        self._afford(
-            len(rows) * (evaluator.target.calls_per_answer + (evaluator.task.space.metric is None)), name
-        )
+        each = evaluator.target.calls_per_answer + (evaluator.task.space.metric is None)
+        self._afford(len(rows) * each + self._least_round, name)
         step = await once(self.scoring.journal, name, _GradedStep, compute)
         self.reserve.charge(step.charges)
         return step.grades
@@ -105,11 +108,15 @@ class EditEvidence:
 
         shown = [attempt.row.id for attempt in history.failures]
         name = f"rewrite-{history.round}-{digest(history.leader and history.leader.candidate.id, shown)}"
-        # A rewrite is of no use without the calls to test an edit or two.
-        self._afford(1 + 6 * self.reserve.plan.pair_calls, name)
+        self._afford(self._least_round, name)
         step = await once(self.scoring.journal, name, _WrittenStep, compute)
         self.reserve.charge(step.charges)
         return step.edits
+
+    @property
+    def _least_round(self) -> int:
+        """Grades and a rewrite are of no use without the calls to test an edit or two."""
+        return 1 + 6 * self.reserve.plan.pair_calls
 
     def _calls(self, contests: Sequence[Contest]) -> int:
         return self.reserve.plan.pair_calls * sum(len(rows) for _, _, rows in contests)

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 
 from promptopt.proposers.base import Attempt
 from promptopt.records import Candidate, Example
-from promptopt.searching.editing.evidence import EditEvidence, Graded
+from promptopt.searching.editing.evidence import EditEvidence, Graded, ShareSpent
 from promptopt.stats.overlap import WordIndex
 
 FAILURES_SHOWN, SUCCESSES_SHOWN = 8, 3
@@ -83,7 +83,12 @@ class Failures:
             if graded >= 2 * ROWS_A_ROUND and not self.known and self._is_by_judge:
                 break
             batch = stale[graded : graded + max(FAILURES_SHOWN - fresh, 4)]
-            await self.grade(leader, batch)
+            try:
+                await self.grade(leader, batch)
+            except ShareSpent:
+                if not (self._current(leader) or (graded and self._is_by_judge)):
+                    raise
+                break
             graded += len(batch)
         failing = self._current(leader)
         chosen = sorted(failing, key=self._shown.__getitem__)[:FAILURES_SHOWN]

@@ -3,7 +3,6 @@
 import random
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
 
 import numpy as np
 
@@ -83,7 +82,7 @@ class EditSearch:
         except BudgetSpent as spent:
             if not (self.rewrites or outlook.lead):
                 raise
-            reason = str(spent) if isinstance(spent, ShareSpent) else "its share of the budget was spent"
+            reason = spent.reason if isinstance(spent, ShareSpent) else "its share of the budget was spent"
         if self.rewrites and not self.trials:
             self.notes.append(
                 f"The writer, {writer_model(self._space).model}, gave no revised text. "
@@ -189,6 +188,9 @@ class EditSearch:
             {trial: sides(self.leader, trial.edit, [e for e in edits if e != trial.edit]) for trial in trials}
         )
 
+        for trial in trials:
+            trial.may_be_masked = len(trials) > 1 and not any(one.kept for one in trials)
+
     async def _test_again(self, before: Draft, latest: list[EditTrial]) -> None:
         """Two edits that do the same each seem needless beside the other, so such a one is tried alone."""
         for trial in latest:
@@ -205,14 +207,19 @@ class EditSearch:
             if aimed_at := [
                 row for row in trial.test.aimed_at if row in rows and row in self.failures.grades
             ]:
-                trial.test = replace(trial.test, aimed_at=aimed_at, pairs={}, counts=[0.0] * 3)
+                trial.test = trial.test.afresh(aimed_at)
                 await self._test({trial: sides(draft, trial.edit)})
 
     async def _settle(self) -> None:
-        """With calls to spare, an edit that may shift every row a little gets the rows to show it."""
+        """Spare calls go to edits that may shift every row a little, or that a bad edit beside them masked."""
+        if self._goal.kind == "cheaper":
+            return
         for trial in sorted(self.trials, key=lambda trial: -self.sampler.chances(trial.test).helps):
-            is_open = self._goal.kind != "cheaper" and trial.why in (_UNTESTED, _WHY["unclear"])
-            if is_open and self.leader.current(trial.edit.place) == trial.edit.old:
+            if trial.kept or trial.is_settled or self.leader.current(trial.edit.place) != trial.edit.old:
+                continue
+            if trial.may_be_masked:
+                trial.test = trial.test.afresh(trial.test.aimed_at)
+            if self.sampler.finding(trial.test) == "unclear":
                 await self._test({trial: sides(self.leader, trial.edit)}, ROWS_TO_SETTLE)
 
     async def _dropped_harmful(self, barren: int) -> bool:

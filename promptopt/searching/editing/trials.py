@@ -22,6 +22,8 @@ class EditTrial:
     kept: bool = False
     is_settled: bool = False
     """No further test could change its fate."""
+    may_be_masked: bool = False
+    """Nothing in its rewrite helped."""
     tests: int = 0
     undoing: EditTest = field(default_factory=lambda: EditTest(""))
     """The prompt without it, on failures that it is suspected of."""
