@@ -7,6 +7,7 @@ from typing import NamedTuple
 from promptopt.proposers.base import Attempt, History
 from promptopt.proposers.draft import Edit
 from promptopt.records import Message
+from promptopt.spec.space import UNNAMED_MODEL
 from promptopt.spec.task import Task
 
 EXCERPT_CHARACTERS = 2000
@@ -77,6 +78,8 @@ def request(
         f'<prompt name="{name}">\n{_PROMPT_TAG.sub("&lt;", text)}\n</prompt>' for name, text in texts.items()
     ]
     parts += (f'<fixed name="{name}">\n{_data(text)}\n</fixed>' for name, text in fixed.items())
+    # A small model needs other help than a large one.
+    parts += _listed("The model that answers:", {space.target.model} - {UNNAMED_MODEL})
     parts += _listed("Locked clauses:", space.writer.locked if space.writer else ())
     parts += _listed("A good answer:", [*space.judge.must, *space.judge.rubric] if space.judge else ())
     cases = [*((one, "failed") for one in history.failures), *((one, "passed") for one in history.successes)]
