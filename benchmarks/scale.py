@@ -1,5 +1,6 @@
-"""Time and memory of `search` as rows and calls grow tenfold: python -m benchmarks.scale"""
+"""Time and memory as rows and calls grow tenfold: python -m benchmarks.scale [MOST_CALLS]"""
 
+import sys
 import tempfile
 from pathlib import Path
 
@@ -14,6 +15,8 @@ ROWS_AND_CALLS = [(10_000, 10_000), (100_000, 10_000), (100_000, 100_000)]
 def main() -> None:
     options = [Option(), Option(0.1), Option(-0.2), Option(0, 1.2), Option(0.05, 0.9)]
     for rows, calls in ROWS_AND_CALLS:
+        if sys.argv[1:] and calls > int(sys.argv[1]):
+            continue
         world = World([options] * 8, row_count=rows)
         with tempfile.TemporaryDirectory() as name, serve(world.reply, record=False) as endpoint:
             space = write_project(world, endpoint.url, Path(name), budget={"calls": calls}, stop_early=False)

@@ -2,7 +2,9 @@
 
 import asyncio
 import itertools
+import sqlite3
 import time
+from contextlib import closing
 
 import pytest
 
@@ -79,3 +81,17 @@ def test_answers_that_never_agree_in_version_are_missing_data(model, monkeypatch
     monkeypatch.setattr(Upgradable, "version", property(lambda _: f"v{next(numbers)}"), raising=False)
     with pytest.raises(CallFailed, match="different versions"):
         model.pair("one", "first")
+
+
+@pytest.mark.parametrize(("run", "paid"), [("first", 1), ("second", 2)])
+def test_replies_of_format_1_serve_their_own_run_and_each_other(model, run, paid):
+    model.pair("one", "first")
+    with closing(sqlite3.connect("runs/promptopt.db")) as database, database:
+        later_fields = "'$.time', '$.run', '$.began_in_format', '$.tallies', '$.in_flight'"
+        database.execute(f"UPDATE promptopt_documents SET value = json_remove(value, {later_fields})")
+    model.calls, model.hours = 0, 1000
+
+    model.pair("one", run)
+    assert model.calls == 0
+    model.pair("two", run)
+    assert model.calls == paid
