@@ -206,7 +206,11 @@ def test_a_metric_reads_fields_that_the_judge_is_not_shown(optimize, program):
 
 def test_an_adapter_that_can_read_no_reply_stops_the_search_at_once(optimize, program):
     with pytest.raises(promptopt.PromptoptError, match=r"could read none.*fields notes.*'Sure thing!'"):
-        optimize(program, lambda messages: "Sure thing!", budget={"calls": 4000})
+        optimize(
+            program,
+            lambda messages: "[[A]]" if "[[A]]" in str(messages) else "Sure thing!",
+            budget={"calls": 4000},
+        )
     assert len(optimize.sent) < 200
 
 

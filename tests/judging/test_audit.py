@@ -207,10 +207,11 @@ def test_a_search_without_anchors_says_that_its_judge_is_unchecked(search):
     assert "unchecked" in result.audit["verdict"][0] and "fifty" in result.audit["verdict"][0]
 
 
-def test_a_failed_judge_stops_a_search_before_any_answer_is_bought(search):
+def test_a_failed_judge_stops_a_search_before_any_variant_is_tried(search):
     with pytest.raises(promptopt.CheckTripped, match="agrees with only"):
         search(longer, write_anchors())
-    assert {request.purpose for request in search.transport.requests} == {"audit"}
+    answered = [request.messages for request in search.transport.requests if request.purpose == "target"]
+    assert [messages[0]["content"] for messages in answered] == ["Answer."] * 6
 
 
 def test_drift_turns_confirmed_into_needs_review(search):
