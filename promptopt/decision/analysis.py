@@ -199,9 +199,7 @@ class Analysis:
         leads, reach = np.array([pair.score for pair in counted], dtype=float) - 0.5, 0.5
         if metric := self.deciding_metric:
             reach = metric.largest_change / metric.span / 2
-            for place, pair in enumerate(counted):
-                change = abs((pair.value or 0) - (pair.baseline_value or 0))
-                leads[place] *= (change if pair.stage == "metric" else metric.largest_change) / metric.span
+            leads *= [metric.size_of(pair) / metric.span for pair in counted]
         rows = [pair.example for pair in counted]
         return self.bootstrap.mean(rows, 0.5 + leads, 0.5 - reach, 0.5 + reach, _weights(counted, pairs))
 

@@ -29,7 +29,9 @@ def find(analysis: Analysis, guards: Sequence[Guard]) -> Finding:
     if "worse" in statuses:
         return "worse"
     finding = _by_the_pairs(analysis)
-    return "maybe_worse" if "doubtful" in statuses and finding in ("holds", "for_a_person") else finding
+    if "doubtful" not in statuses:
+        return finding
+    return "maybe_worse" if finding in ("holds", "for_a_person", "within_noise") else finding
 
 
 def _by_the_pairs(analysis: Analysis) -> Finding:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -31,7 +32,7 @@ class MetricValues:
         values = np.array([(pair.value, pair.baseline_value) for pair in valued], dtype=float).T
         return cls(name if name.isidentifier() else "the metric", [pair.example for pair in valued], *values)
 
-    @property
+    @cached_property
     def span(self) -> float:
         """The range: 1 for values from 0 to 1, or else the baseline's, which no candidate can move."""
         both = np.append(self.ours, self.theirs)
@@ -39,9 +40,18 @@ class MetricValues:
             return 1.0
         return float(np.ptp(self.theirs) or abs(self.theirs[0]) or np.abs(both).max())
 
-    @property
+    @cached_property
     def largest_change(self) -> float:
         return float(np.abs(self.ours - self.theirs).max()) or self.span
+
+    def size_of(self, pair: Comparison) -> float:
+        """By how much a pair was won or lost. An answer that fails a gate has the lowest value seen."""
+        if pair.value is None or pair.baseline_value is None or pair.stage not in ("metric", "gate"):
+            return self.largest_change
+        if pair.stage == "metric":
+            return abs(pair.value - pair.baseline_value)
+        lowest = float(min(self.ours.min(), self.theirs.min()))
+        return min((pair.value if pair.score == 1 else pair.baseline_value) - lowest, self.largest_change)
 
     def change(self, bootstrap: Bootstrap) -> Mean:
         return bootstrap.mean(self.rows, self.ours - self.theirs, -self.largest_change, self.largest_change)

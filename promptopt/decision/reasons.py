@@ -55,10 +55,10 @@ def explain(analysis: Analysis, finding: Finding, guards: Sequence[Guard], holdo
             f"{what_got_worse(guards)}That may be chance, but it cannot be passed over, though the finalist "
             "leads on the whole. Read those answers, or add rows."
         )
-    if not analysis.deciding_metric or finding != "behind":
-        guards_first = what_got_worse(guards)
-    else:
-        guards_first = what_got_worse([guard for guard in guards if guard.name != "metric"])
+    # Where the metric decides, the figures below already say that it fell.
+    guards_first = what_got_worse(
+        [g for g in guards if not (g.name == "metric" and analysis.deciding_metric)]
+    )
     scored = f"On {holdout.n:,} held-out rows {figures(analysis, analysis.deciding, 'finalist')}."
     return f"{guards_first}{scored} {_why(analysis, finding, holdout)}{_remarks(analysis, holdout)}"
 

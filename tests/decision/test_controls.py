@@ -2,6 +2,8 @@
 
 import json
 import re
+from dataclasses import replace
+from functools import partial
 
 import pytest
 from hypothesis import given
@@ -10,6 +12,7 @@ from hypothesis import strategies as st
 import promptopt
 from promptopt.decision.evidence import Evidence
 from promptopt.decision.rule import decide
+from promptopt.models.failures import FILTERED
 from promptopt.models.request import Reply
 from promptopt.scorers.judge.equal_length import cut_the_middle, pad_to_equal_length
 from promptopt.scorers.judge.plain_form import in_plain_form, plain_form
@@ -146,12 +149,19 @@ def test_compare_fails_on_a_guard_and_says_that_first(style, changes, opening):
 
 
 def test_a_prompt_that_is_always_filtered_is_a_regression_with_the_baseline_cached():
-    for style, decision in ((Style(), "no_regression"), (Style(refused=1), "regression")):
-        world = world_of(style, steady=1)
-        candidate = [{**CANDIDATE[0], "content": f"Rule 0.1. {decision}"}, CANDIDATE[1]]
-        result = promptopt.compare(world.space(), candidate, data=world.rows(), transport=world.transport)
-        answers = result.spent.calls_by_purpose["target"]
-        assert (result.decision, answers) == (decision, 90 if style.refused else 180)
+    world, asked = world_of(Style(), steady=1), []
+
+    async def transport(request):
+        asked.append(request.messages[0]["content"])
+        is_filtered = "Be bold." in asked[-1]
+        reply = Reply("", refusal=FILTERED) if is_filtered else await world.transport(request)
+        return replace(reply, version="2026-01-01")
+
+    check = partial(promptopt.compare, world.space(), data=world.rows(), transport=transport)
+    assert check(CANDIDATE).passed
+    asked.clear()
+    result = check([{"role": "system", "content": "Be bold."}, CANDIDATE[1]])
+    assert (result.decision, asked.count("Rule 0.0.")) == ("regression", 0)
 
 
 def test_compare_does_not_pass_when_dollars_end_before_the_length_control():

@@ -100,6 +100,16 @@ def test_a_metric_whose_mean_fell_is_never_confirmed_on_a_count_of_wins(values, 
     assert tested.metric.winner >= tested.metric.baseline - 1e-9 or tested.decision != "confirmed"
 
 
+def test_a_wrong_answer_gains_nothing_by_the_metric_from_a_broken_one():
+    beats_broken = replace(valued(0, 0), stage="gate", score=1.0, baseline_fault="it was cut off")
+    tested = on([beats_broken] * 30 + [valued(0, 1)] * 3 + [valued(1, 1)] * 27, **METRIC_ALONE)
+    assert (tested.decision, tested.reason.count("fell from 50% to 45%")) == ("keep_baseline", 1)
+    assert (
+        on([replace(beats_broken, value=1, baseline_value=1)] * 9 + [valued(0, 0)], **METRIC_ALONE).decision
+        == "confirmed"
+    )
+
+
 def test_the_judge_cannot_outvote_the_metric():
     tested = on([replace(WIN, value=1, baseline_value=1)] * 97 + [valued(0, 1)] * 3, **METRIC)
     assert (tested.decision, statuses(tested)) == ("inconclusive", {"metric": "doubtful"})
