@@ -2,7 +2,6 @@
 
 import contextlib
 import itertools
-import statistics
 import tempfile
 
 from tests.simulation.forecasts import forecast_and_bill
@@ -14,18 +13,16 @@ ROWS_AND_CALLS = ((120, 800), (300, 2000))
 
 
 def main() -> None:
-    print("models | searches | within 30% | forecast / bill: least, median, most")
+    print("models | true gain | forecast / bill | the same, for each call")
     for name, thinking in MODELS.items():
-        ratios = []
         for seed, (gain, (rows, calls)) in enumerate(itertools.product(GAINS, ROWS_AND_CALLS)):
             slots = [[Option(), Option(gain), Option(-0.3), Option(0, 1.6)]] * 3
             world = World(slots, row_count=rows, seed=seed)
             with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
                 forecast, spent = forecast_and_bill(world, thinking, budget={"calls": calls})
-            ratios.append((forecast.expected_usd or 0) / spent.usd)
-        near = sum(abs(ratio - 1) <= 0.3 for ratio in ratios)
-        spread = ", ".join(f"{pick(ratios):.2f}" for pick in (min, statistics.median, max))
-        print(f"{name} | {len(ratios)} | {near} | {spread}", flush=True)
+            ratio = (forecast.expected_usd or 0) / spent.usd
+            for_each = ratio * spent.calls / forecast.expected_calls
+            print(f"{name} | {gain} | {ratio:.2f} | {for_each:.2f}", flush=True)
 
 
 if __name__ == "__main__":
