@@ -9,7 +9,7 @@ from promptopt.records import Candidate, Choices, Example
 from promptopt.results import Trial, Writing
 from promptopt.samplers.loop import run_trials
 from promptopt.samplers.planner import Planner
-from promptopt.searching.editing.evidence import EditEvidence
+from promptopt.searching.editing.evidence import EditEvidence, ShareSpent
 from promptopt.searching.editing.search import EditSearch
 from promptopt.searching.editing.summary import trial_of, writing_of
 from promptopt.searching.scoring import JournaledEvaluator, once, stored
@@ -96,6 +96,8 @@ class FinalistSearch:
         search = self.editing = EditSearch(evidence, best.candidate(self._variants), self._rows)
         stopped_by = await search.run(self.planner.outlook(final=True) if best.choices else Outlook(0.0, 0.0))
         evidence.log.close()
+        if search.leader.own and not (search.failures.grades or self.log.pairs):
+            raise ShareSpent(stopped_by)
 
         async def edited() -> Finalist:
             return Finalist(
