@@ -1,11 +1,11 @@
 """What a finalist changes, and what the writer's edits did, in brief."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
-from promptopt.report.diff import SETTINGS, DiffLine
+from promptopt.records import Message
+from promptopt.report.diff import SETTINGS, DiffLine, prompt_diff
 from promptopt.report.figures import LEAST_ROWS
-from promptopt.results import EditResult, Result
+from promptopt.results import EditResult, Prompt, Result
 from promptopt.text import counted, percent, points
 
 LEAD_IN = 25
@@ -27,9 +27,11 @@ def kept_edits(result: Result) -> list[EditResult]:
     return [edit.model_copy(update=unknown) for edit in result.writing.edits if edit.kept]
 
 
-def what_changed(result: Result, diff: Sequence[DiffLine]) -> tuple[str, list[Change]]:
+def what_changed(result: Result, winner: Prompt) -> tuple[str, list[Change]]:
     """A sentence, then the writer's edits and whatever else differs from the baseline."""
     edits = kept_edits(result)
+    winner, examples = _without_examples(result.baseline, winner)
+    diff = prompt_diff(result.baseline, winner)
     changes = [
         Change(
             "~" if edit.old and edit.new else "+" if edit.new else "-", edit.new or edit.old, _effect(edit)
@@ -45,13 +47,29 @@ def what_changed(result: Result, diff: Sequence[DiffLine]) -> tuple[str, list[Ch
         elif line.sign != " " and " ".join(line.text.split(" […] ")[0].split()) not in edited:
             (settings if place == SETTINGS else changes).append(Change(line.sign, _from_the_change(line)))
     # Another model is the largest change of all, and must not be among those that a short list leaves out.
-    changes = settings + changes
+    shown = [Change("+", counted(examples, "worked example"))] if examples else []
+    changes = settings + shown + changes
     names = list(dict.fromkeys(line.text for line in diff if line.sign == "@"))
+    names += ["examples"] if examples else []
     places = ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")
     if edits:
         source = " Each one's gain is from the search rows." if any(edit.share for edit in edits) else ""
         return f"{counted(len(edits), 'edit')} in {places}.{source}", changes
     return f"The finalist differs from your prompt in {places}:" if names else "Only spacing.", changes
+
+
+def _without_examples(baseline: Prompt, winner: Prompt) -> tuple[Prompt, int]:
+    """Worked examples are one run of added turns, two for each, and are counted in place of being listed."""
+    before, after = baseline.messages, winner.messages
+    added = len(after) - len(before)
+    if added <= 0 or added % 2:
+        return winner, 0
+    rests = [after[:start] + after[start + added :] for start in range(len(before) + 1)]
+
+    def likeness(rest: list[Message]) -> int:
+        return sum((old["role"] == new["role"]) + (old == new) for old, new in zip(before, rest, strict=True))
+
+    return winner.model_copy(update={"messages": max(rests, key=likeness)}), added // 2
 
 
 def _effect(edit: EditResult) -> str:

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from promptopt.report.changes import Change, what_changed
-from promptopt.report.diff import prompt_diff
 from promptopt.report.figures import Tally, tally
 from promptopt.report.trust import judge_trust
 from promptopt.results import Guard, Holdout, MetricResult, Result, Spend
@@ -28,7 +27,7 @@ _GUARDED = {
     "must": "your `must` rules",
     "metric": "the metric",
     "variety": "repeated answers",
-    "segment": "any segment",
+    "segment": "each segment",
 }
 _SUGGESTED = re.compile(r"`promptopt (\w+) SPACE\b")
 
@@ -69,7 +68,7 @@ def opening(result: Result, space: Space, held_out: Sequence[StoredPair], comman
     else:
         gains, losses = _measures(result, space, tally(held_out))
         findings = [
-            Line("Changed", *what_changed(result, prompt_diff(result.baseline, result.winner))),
+            Line("Changed", *what_changed(result, result.winner)),
             Line("Got better", _better(result, gains)),
             _worse(result, losses, tally(held_out)),
         ]
@@ -129,7 +128,7 @@ def _worse(result: Result, losses: Sequence[str], rows: Tally) -> Line:
     if not rows.total:
         return Line("Got worse", "Unknown: it was not tested on held-out rows.")
     names = ", ".join(dict.fromkeys(_GUARDED.get(guard.name, guard.name) for guard in result.guards))
-    checked = f"No fall was found in {names}" if names else "No overall fall was found"
+    checked = f"Nothing that was checked ({names})" if names else "No overall fall was found"
     single = (
         f", though it lost {rows.lost:,} of {rows.total:,} comparisons"
         if rows.lost

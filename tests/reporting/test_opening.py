@@ -123,3 +123,12 @@ def test_an_edit_has_no_share_or_effect_when_too_few_rows_were_read(made):
     for report in reports(made.make_run(writing=made.writing().model_copy(update={"rows_graded": 3}))):
         assert "better on 7, worse on 1" in report
         assert "+8 points" not in report
+
+
+def test_worked_examples_are_counted_and_hide_no_other_change(made, openings):
+    system, user = made.prompt("Be exact.").messages
+    shown = [{"role": "user", "content": "Old question."}, {"role": "assistant", "content": "Old answer."}]
+    winner = made.prompt("Be exact.").model_copy(update={"messages": [system, *shown * 3, user]})
+    for text in openings(winner=winner):
+        assert re.search("3 worked examples.*Be kind.*Be exact", text)
+        assert "Old question" not in text
