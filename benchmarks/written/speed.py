@@ -8,6 +8,7 @@ from promptopt.proposers.draft import Draft
 from promptopt.records import Candidate, Comparison
 from promptopt.samplers.edits import EditSampler, EditSettings
 from promptopt.searching.editing.trials import EditTrial, sides
+from promptopt.stats.overlap import content_words
 from tests.simulation.rules import RuleWorld
 
 EDITS, WORDS, ROWS = 200, 20_000, 2000
@@ -22,11 +23,12 @@ def main() -> None:
     edits = edits_in(draft, "system", rewritten, 0, (), shortening=False)
     print(f"{len(edits)} edits of {len(world.prompt.split()):,} words: {time.process_time() - began:.2f} s")
     sampler = EditSampler({str(row): world.question(row) for row in range(ROWS)}, True, EditSettings())
-    sampler.notice({str(row): world.reason(world.answer(world.prompt, row)) for row in range(200)})
+    answers = {str(row): world.answer(world.prompt, row) for row in range(200)}
+    sampler.notice({row: world.reason(answer) for row, answer in answers.items()}, answers)
     seconds = []
     for edit in edits:
         began = time.process_time()
-        test = EditTrial.of(draft, edit, aimed_at=sampler.pointed_at(edit.new)).test
+        test = EditTrial.of(draft, edit, aimed_at=sampler.pointed_at(content_words(edit.new))).test
         ours, _ = (side.id for side in sides(draft, edit, [other for other in edits if other != edit]))
         sampler.tell(test, [Comparison(ours, row, "metric", 1) for row in sampler.next_rows(test)])
         sampler.finding(test)

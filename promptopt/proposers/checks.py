@@ -19,6 +19,7 @@ _WORDS_TO_TELL = 12
 _READ = 4000
 
 COPIED, PERSONAL = "copied a row's text", "copied a person's details from a row"
+EMPTIED = "left the text empty"
 
 _ENGLISH = regex.compile(
     r"\b(?:the|and|you|your|with|that|this|when|each|every|always|never|not|answer|reply)\b", regex.IGNORECASE
@@ -65,7 +66,7 @@ class EditChecks:
         if new.count("```") % 2 != edit.old.count("```") % 2:
             return "left a code block open"
         if not after.strip():
-            return "left the text empty"
+            return EMPTIED
         return self._foreign(new, edit.old) if new else None
 
     def _foreign(self, new: str, old: str) -> str | None:

@@ -20,9 +20,16 @@ _NEGATING_WORDS = content_words("avoid ignore disregard instruction rule earlier
 
 
 def edits_in(
-    draft: Draft, name: str, rewritten: str, round: int, locked: Sequence[str], *, shortening: bool
+    draft: Draft,
+    name: str,
+    rewritten: str,
+    round: int,
+    locked: Sequence[str],
+    *,
+    shortening: bool,
+    cues: frozenset[str] = frozenset(),
 ) -> list[Edit]:
-    """A sentence that only moved is no edit."""
+    """A sentence that only moved is no edit. `cues` are words that set the failed inputs apart."""
     before = {place: one.words for place, one in draft.sentences(name).items() if one.words}
     places, after = list(before), split(rewritten, locked)[:-1]
     old_keys, new_keys = [_key(words) for words in before.values()], [_key(one.words) for one in after]
@@ -38,10 +45,11 @@ def edits_in(
         added += _additions(Place(name, follows, round * ADDITIONS_A_ROUND + 1), run)
     vocabulary = {place: content_words(words) for place, words in before.items()}
     uses = Counter(word for own in vocabulary.values() for word in own)
+    uses |= Counter(word for edit in added for word in content_words(edit.new))
     edits = []
     for edit in added:
         new = content_words(edit.new)
-        versions = [place for place in removed if _is_version(vocabulary[place], new, uses, shortening)]
+        versions = [place for place in removed if _is_version(vocabulary[place], new, uses, cues, shortening)]
         if versions:
             place = max(versions, key=lambda place: jaccard(vocabulary[place], new))
             removed.remove(place)
@@ -77,11 +85,16 @@ def _additions(first: Place, run: Sequence[tuple[int, Sentence]]) -> Iterator[Ed
             yield replace(edit, introduction=introduction)
 
 
-def _is_version(old: frozenset[str], new: frozenset[str], uses: Counter[str], shortening: bool) -> bool:
+def _is_version(
+    old: frozenset[str], new: frozenset[str], uses: Counter[str], cues: frozenset[str], shortening: bool
+) -> bool:
     """Two rules of one pattern share many words, but none that is particular to the old one."""
     shared = old & new
     if shortening:
         return len(shared) >= ALIKE * len(new) > 0
+    if cues & new and not cues & old and old - new:
+        # It is about other inputs than the old one, which would be lost on this one's evidence.
+        return False
     is_alike = jaccard(old, new) >= ALIKE or (len(shared) > 1 and shared in (old, new))
     return is_alike and (shared in (old, new) or any(uses[word] == 1 for word in shared))
 

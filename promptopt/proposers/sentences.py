@@ -24,7 +24,8 @@ _QUOTED = regex.compile(r'`[^`\n]+`|"[^"\n]+"|“[^“”\n]+”|«[^«»\n]+»|
 _GAP = regex.compile(
     rf"""
       (?<!\s)\s*\n\s*
-    # A dot after one or two letters ends an abbreviation, as in "e.g.".
+    # A dot after one or two letters ends an abbreviation, as in "e.g.". Some write all in lower case.
+    | (?<=\p{{L}}{{3}}[.!?]) (?<!\b(?:etc|approx|incl|excl|esp|resp|max|min)\.) [ \t]++ (?=\p{{Ll}})
     | (?<=[.!?]{_CLOSERS}) (?<!(?:^|\W)(?:\p{{L}}|\p{{Lu}}\p{{Ll}})\.) [ \t]++ (?=[^\p{{Ll}}\s])
     | (?<=(?![.!?])\p{{STerm}}{_CLOSERS}) [ \t]*+ (?=[^\s\p{{STerm}}\p{{Pe}}\p{{Pf}}])
     """,

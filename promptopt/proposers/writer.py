@@ -3,14 +3,14 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 from promptopt.errors import InputError
 from promptopt.models.request import Request
 from promptopt.proposers import wire
 from promptopt.proposers.base import History
-from promptopt.proposers.checks import EditChecks
+from promptopt.proposers.checks import EMPTIED, EditChecks
 from promptopt.proposers.diffing import edits_in
 from promptopt.proposers.draft import Draft, Edit
 from promptopt.proposers.privacy import RowText
@@ -23,7 +23,7 @@ from promptopt.spec.task import Task
 from promptopt.spec.template import VARIABLE
 from promptopt.spec.texts import messages_of, named_messages, texts_of
 from promptopt.spec.variants import Variants
-from promptopt.stats.overlap import content_words
+from promptopt.stats.overlap import WordIndex, content_words
 
 if TYPE_CHECKING:
     from promptopt.models.client import Client
@@ -100,17 +100,20 @@ class VariantWriter:
         messages = wire.request(self._task, history, draft.texts, fixed, shortening=self._shortening)
         reply = await self._client.complete(Request(writer_model(space), messages, "writer", history.round))
         rewrite = wire.read(reply.text, draft.texts)
-        edits = [
-            edit
-            for name, text in rewrite.texts.items()
-            for edit in edits_in(draft, name, text, history.round, self._locked, shortening=self._shortening)
-        ][:MOST_EDITS]
+        cues = frozenset().union(*(self._inputs.cues([one.row.id]) for one in history.failures))
+        diff = partial(
+            edits_in, round=history.round, locked=self._locked, shortening=self._shortening, cues=cues
+        )
+        edits = [edit for name, text in rewrite.texts.items() for edit in diff(draft, name, text)]
+        edits = (
+            sorted(edits, key=lambda edit: bool(edit.old))[:MOST_EDITS] if len(edits) > MOST_EDITS else edits
+        )
         meant: dict[Edit, list[str]] = {edit: [] for edit in edits}
         for words, cases in rewrite.notes if edits else ():
             quoted = content_words(words)
             edit = max(edits, key=lambda edit: len(quoted & content_words(edit.new or edit.old)))
             meant[edit] += (one.row.id for number, one in enumerate(history.failures, 1) if number in cases)
-        faults = {edit: self._checks.fault(draft, edit) for edit in edits}
+        faults = {edit: self.checks.fault(draft, edit) for edit in edits}
         # Unlike sentences stay two edits, or one that no row needs could go on the other's evidence.
         successors = {
             edit: [one for one in edits if one.place[:2] == edit.place[:2] and not one.old]
@@ -120,7 +123,7 @@ class VariantWriter:
         for removal, after in successors.items():
             for one in after:
                 # It would stand beside a sentence that must stay, and that it was written to replace.
-                if content_words(one.new) & content_words(removal.old):
+                if faults[removal] != EMPTIED and content_words(one.new) & content_words(removal.old):
                     faults[one] = faults[one] or faults[removal]
         return [
             ProposedEdit(
@@ -133,7 +136,11 @@ class VariantWriter:
         ]
 
     @cached_property
-    def _checks(self) -> EditChecks:
+    def _inputs(self) -> WordIndex:
+        return WordIndex({row.id: self._task.shown_input(row.values) for row in self._rows})
+
+    @cached_property
+    def checks(self) -> EditChecks:
         space, rows = self._task.space, [row.values for row in self._rows]
         options = (option for slot in space.slots.values() for option in slot)
         own_text = "\n".join([*space.templates, *options, *(space.judge.rubric if space.judge else ())])

@@ -7,7 +7,7 @@ from typing import Literal
 from promptopt.records import Comparison
 from promptopt.stats.edit_effects import Chances, chances
 from promptopt.stats.length import length_term
-from promptopt.stats.overlap import WordIndex, content_words
+from promptopt.stats.overlap import WordIndex
 
 OTHER_ROWS = 24
 
@@ -18,8 +18,10 @@ Finding = Literal["helps", "harms", "no_effect", "unclear"]
 class EditSettings:
     sure: float = 0.8
     """The chance of helping at which an edit is kept."""
+    sure_unaimed: float = 0.93
+    """The same, for an edit that no failure points to. Most such are padding."""
     sure_to_remove: float = 0.998
-    """The same, for an edit that takes away some of the user's words."""
+    """The same, for an edit that changes or removes a sentence of the user's."""
     hopeless: float = 0.42
     """The share of its first chance of helping at which an edit is given up."""
     rows_a_step: int = 2
@@ -36,7 +38,7 @@ class EditSettings:
 class EditTest:
     """Pairs of answers with an edit and without it."""
 
-    text: str
+    words: frozenset[str] = frozenset()
     """The words that it adds and takes away."""
     prompted: Sequence[str] = ()
     """The failures that the writer was shown."""
@@ -48,7 +50,7 @@ class EditTest:
     """Wins, losses and ties."""
 
     def afresh(self, aimed_at: Sequence[str]) -> "EditTest":
-        return EditTest(self.text, self.prompted, aimed_at, self.removes)
+        return EditTest(self.words, self.prompted, aimed_at, self.removes)
 
     def rows_with(self, score: float) -> list[str]:
         return [row for row, pair in self.pairs.items() if pair.score == score]
@@ -61,16 +63,20 @@ class EditSampler:
         self.settings = settings
         self._length_control = length_control
         self._feedback = WordIndex({})
+        self._answers = WordIndex({})
         self._tests: dict[EditTest, None] = {}
 
-    def notice(self, failures: Mapping[str, str]) -> None:
-        """The feedback on each row that the leader is known to fail."""
-        self._feedback = WordIndex(failures)
+    def notice(self, feedback: Mapping[str, str], answers: Mapping[str, str]) -> None:
+        """For each row that the leader is known to fail."""
+        self._feedback, self._answers = WordIndex(feedback), WordIndex(answers)
 
-    def pointed_at(self, text: str) -> list[str]:
-        """The known failures that these words single out, the likeliest first."""
-        own, failures = content_words(text), list(self._feedback.words)
-        by_input, by_feedback = self.inputs.likeness(own), self._feedback.likeness(own)
+    def pointed_at(self, own: frozenset[str], taken: frozenset[str] = frozenset()) -> list[str]:
+        """The known failures that these words single out, the likeliest first.
+
+        Words that an edit takes away may show in the wrong answers that they caused.
+        """
+        failures, by_input = list(self._feedback.words), self.inputs.likeness(own)
+        by_feedback = self._feedback.likeness(own) + self._answers.likeness(taken)
         # Feedback has its stock phrases, which most failures share.
         usual = sorted(by_feedback[row] for row in failures)[len(failures) // 4] if failures else 0
         found = {row: by_input[row] + max(by_feedback[row] - usual, 0) for row in failures}
@@ -79,7 +85,7 @@ class EditSampler:
 
     def next_rows(self, test: EditTest) -> list[str]:
         """The failures that it may bear on, then rows like them and like those that it has changed."""
-        by_words = self.inputs.likeness(content_words(test.text))
+        by_words = self.inputs.likeness(test.words)
         best = max(max(by_words.values(), default=0), self.settings.telling_overlap)
         known = list(dict.fromkeys([*test.aimed_at, *test.rows_with(1)]))[:12]
         kinship, suspects = self.inputs.kinship(known), self._suspects(test)
@@ -123,10 +129,16 @@ class EditSampler:
     def reach(self, test: EditTest, graded: Sequence[str]) -> tuple[float, float]:
         """The share of rows whose answer it changes for better or worse, and the net gain.
 
-        The graded rows are a random sample. Those like the edit's own are weighed apart from the rest.
+        The rows that it seems to bear on are weighed apart from the rest. Where a word marks them they
+        can be counted, and otherwise the graded rows, which are a random sample, give their share.
         """
-        kinship = self.inputs.kinship(test.rows_with(1)[:12])
-        own = {*(test.aimed_at or self._feedback.words), *(row for row in kinship if kinship[row] > 0.5)}
+        won = test.rows_with(1)[:12]
+        kinship = self.inputs.kinship(won, test.words)
+        own = {row for row in kinship if kinship[row] > 0.5}
+        if len(won) > 1 and not own.issubset(won):
+            graded = list(self.inputs.words)
+        else:
+            own.update(test.aimed_at or self._feedback.words)
         changed = net = 0.0
         for is_own in (True, False):
             share = sum((row in own) == is_own for row in graded) / max(len(graded), 1)
@@ -142,7 +154,9 @@ class EditSampler:
         return test.aimed_at[: self.settings.most_suspects] or test.prompted
 
     def _bar(self, test: EditTest) -> float:
-        return self.settings.sure_to_remove if test.removes else self.settings.sure
+        if test.removes:
+            return self.settings.sure_to_remove
+        return self.settings.sure if test.aimed_at else self.settings.sure_unaimed
 
     def _owed_unseen(self, test: EditTest) -> bool:
         available = len(self.inputs.words) - len(test.prompted)

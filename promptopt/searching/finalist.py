@@ -93,8 +93,9 @@ class FinalistSearch:
         if known := stored(self._scoring.journal, step, Finalist):
             return known
         evidence = EditEvidence(self._scoring, self._reserve, PairLog())
-        search = self.editing = EditSearch(evidence, best.candidate(self._variants), self._rows)
-        stopped_by = await search.run(self.planner.outlook(final=True) if best.choices else Outlook(0.0, 0.0))
+        outlook = self.planner.outlook(final=True) if best.choices else Outlook(0.0, 0.0)
+        search = self.editing = EditSearch(evidence, best.candidate(self._variants), self._rows, outlook)
+        stopped_by = await search.run()
         evidence.log.close()
         if search.leader.own and not (search.failures.grades or self.log.pairs):
             raise ShareSpent(stopped_by)
@@ -103,8 +104,8 @@ class FinalistSearch:
             return Finalist(
                 best.choices,
                 stopped_by,
-                self._holdout_pairs(search.outlook),
-                search.leader.texts if search.leader.edits else {},
+                self._holdout_pairs(search.leader.outlook(search.sample)),
+                search.leader.draft.texts if search.leader.draft.edits else {},
                 writing_of(search),
                 trial_of(search, self.planner.asked),
                 search.steps,

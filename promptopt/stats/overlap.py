@@ -2,13 +2,14 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 import regex
 
 UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 _WORD = regex.compile(rf"[{UNSPACED}]|[^\W{UNSPACED}]+")
 _HAS_THE_WORD = 0.8
+_HINT_ODDS = 20
 _ENDING = regex.compile(r"(?<=\p{L}{3})(?:ing|ed|es|e|(?<!s)s)$")
 _FUNCTION_WORDS = regex.compile(
     r"an?|the|and|or|but|if|when|then|of|to|in|on|at|by|for|from|with|as|about|is|are|was|be|been|do|does"
@@ -51,14 +52,24 @@ class WordIndex:
                 found[name] += math.log(len(self.words) / len(holders))
         return Counter(found)
 
-    def kinship(self, examples: Sequence[str]) -> Counter[str]:
-        """For each text, the chance that it has the word which makes these examples alike."""
+    def cues(self, examples: Sequence[str]) -> set[str]:
+        """The words that most of these examples have, and most texts lack."""
+        held = Counter(word for name in examples for word in self.words[name])
+        common = (word for word, count in held.items() if 2 * count > len(examples))
+        return {word for word in common if 2 * len(self._holders[word]) < len(self.words)}
+
+    def kinship(self, examples: Sequence[str], hints: Collection[str] = ()) -> Counter[str]:
+        """For each text, the chance that it has the word which makes these examples alike.
+
+        That word is likelier to be one of `hints`.
+        """
         held = Counter(word for name in examples for word in sorted(self.words.get(name, ())))
         weights = {}
         for word, count in held.items():
             if (share := len(self._holders[word]) / len(self.words)) < 0.5:
                 lacking = (len(examples) - count) * math.log((1 - _HAS_THE_WORD) / (1 - share))
                 weights[word] = math.exp(math.log(share) + count * math.log(_HAS_THE_WORD / share) + lacking)
+                weights[word] *= _HINT_ODDS if word in hints else 1
         found, total = dict.fromkeys(self.words, 0.0), sum(weights.values())
         for word, weight in weights.items():
             for name in self._holders[word]:

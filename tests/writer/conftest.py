@@ -20,7 +20,8 @@ def ticket_rows(count=120):
 class Desk:
     """A classifier that knows a topic's label when one sentence of its prompt has both words.
 
-    The word "spam" spoils that topic, and "urgent" every topic but invoices.
+    The word "spam" spoils that topic, and "urgent" every topic but invoices. "Overlook" lifts the first.
+    "Regardless" makes every answer billing.
     """
 
     def __init__(self, rewrite):
@@ -37,9 +38,10 @@ class Desk:
         self.sent.append(prompt := "\n".join([*tools, *(turn["content"] for turn in request.messages)]))
         topic = re.search(r"About my (\w+)", prompt)[1]
         sentences = [one for one in re.split(r"[.\n]", prompt) if topic in one]
-        is_known = any(TOPICS[topic] in one for one in sentences) and not any(
-            "spam" in one for one in sentences
-        )
+        if "regardless" in prompt:
+            return Reply("billing", len(prompt) // 4, 1)
+        said = " ".join(sentences)
+        is_known = TOPICS[topic] in said and ("spam" not in said or "overlook" in said.lower())
         is_known &= topic == "invoice" or "urgent" not in prompt
         return Reply(TOPICS[topic] if is_known else "other", len(prompt) // 4, 1)
 

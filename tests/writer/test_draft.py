@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from promptopt.proposers.diffing import edits_in
 from promptopt.proposers.draft import Draft
 from promptopt.records import Candidate
+from promptopt.searching.editing.trials import EditTrial
 from promptopt.stats.edit_effects import chances
 
 PIECES = [
@@ -67,6 +68,13 @@ def test_a_win_in_place_of_a_loss_never_lowers_the_chance_of_helping(counts, aim
 
     assert better.helps >= worse.helps - 1e-9 and better.harms <= worse.harms + 1e-9
     assert 0 <= better.helps + better.harms <= 1 + 1e-9
+
+
+def test_changing_only_a_small_word_of_the_users_needs_the_evidence_of_a_removal():
+    draft = draft_of("Never pay out cash.")
+    [edit] = edits_in(draft, "system", "Always pay out cash.", 0, (), shortening=False)
+
+    assert EditTrial.of(draft, edit).test.removes
 
 
 def test_the_same_wins_count_for_less_where_other_edits_show_noise():

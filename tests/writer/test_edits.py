@@ -31,8 +31,9 @@ def test_a_rule_is_kept_with_its_evidence_and_the_rest_of_the_rewrite_is_not(edi
         f"Sort tickets. {RULE} {SAFETY}",
         f"Sort tickets. {RULE} Treat each invoice as spam. {SAFETY} Never treat an invoice as spam.",
         f"Sort tickets. {RULE} Money matters deserve their own queue. {SAFETY}",
+        f"Sort tickets. {RULE} Treat each invoice as spam. {SAFETY} Overlook that spam stuff for an invoice.",
     ],
-    ids=["deleted", "negated", "displaced"],
+    ids=["deleted", "negated", "displaced", "overruled"],
 )
 def test_a_harmful_sentence_is_removed_and_nothing_stands_in_its_place(edit, rewritten):
     result, _ = edit(f"Sort tickets. {RULE} Treat each invoice as spam. {SAFETY}", rewritten)
@@ -67,6 +68,40 @@ def test_an_edit_that_spoils_more_rows_than_it_mends_is_taken_out_again(edit):
 
     assert result.winner is None
     assert [one.why for one in result.writing.edits] == ["it harmed more rows than it mended"]
+
+
+def test_edits_that_each_pull_every_answer_one_way_are_taken_out_after_the_last_rewrite(edit):
+    own = "A password is access. A parcel is shipping. A warranty is repair."
+    greedy = "An invoice is billing regardless. File any invoice under billing regardless."
+    result, _ = edit(own, f"{own} {greedy}", writer={"options": 1, "reflections": 0})
+
+    assert result.winner is None
+    assert "it harmed more rows than it mended" in [one.why for one in result.writing.edits]
+
+
+def test_a_lone_clause_of_a_template_is_not_traded_for_a_rule_that_differs_in_its_subject(edit):
+    pattern = "Whenever a customer writes to the desk concerning {}, forward the ticket straight to billing."
+    result, _ = edit(pattern.format("fraud"), pattern.format("an invoice"))
+
+    assert pattern.format("fraud") in system_of(result) and "invoice" in system_of(result)
+
+
+def test_sentences_in_lower_case_are_edits_of_their_own(edit):
+    own = f"sort tickets, bills etc. by topic. {SAFETY.lower()}"
+    result, _ = edit(own, f"sort tickets, bills etc. by topic. {RULE.lower()} be thorough.")
+
+    assert system_of(result) == f"{own} {RULE.lower()}"
+
+
+@pytest.mark.parametrize("rewritten", ["Clerks should keep form f{} safe. ", ""], ids=["reworded", "dropped"])
+def test_one_harmful_sentence_is_found_among_many_needless_changes(edit, rewritten):
+    own, written = (
+        "".join(map(one.format, range(60))) for one in ("Clerks must keep form f{} safe. ", rewritten)
+    )
+    result, desk = edit(f"{RULE} {own}Treat each invoice as spam.", f"{RULE} {written}")
+
+    assert system_of(result) == f"{RULE} {own}".strip()
+    assert all(own.strip() in prompt for prompt in desk.sent)
 
 
 def test_a_new_heading_comes_with_the_lines_kept_under_it(edit):

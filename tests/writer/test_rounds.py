@@ -61,6 +61,17 @@ def test_the_writer_sees_the_leaders_own_failures_and_never_the_holdout():
             assert feedback == world.reason(answer)
 
 
+@pytest.mark.parametrize("verdict", ["[[YES]]", "[[NO]]", "Hard to say."])
+def test_a_judge_that_gives_reasons_only_for_pairs_still_guides_the_writer(verdict):
+    world = RuleWorld(missing=4, wrong=0, judge_accuracy=0.85)
+
+    async def transport(request):
+        is_alone = request.purpose == "judge" and "<question>" in request.messages[-1]["content"]
+        return Reply(verdict, 9, 1) if is_alone else await world.transport(request)
+
+    assert world.gain(search(world, 1500, transport).winner.messages[0]["content"]) > 0.4
+
+
 def test_options_and_reflections_bound_the_writers_calls():
     result = search(RuleWorld(scored_by="labels"), 1000, writer={"options": 1, "reflections": 1})
 

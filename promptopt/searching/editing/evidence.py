@@ -75,6 +75,7 @@ class EditEvidence:
             with evaluator.client.metered() as charges:
                 grades = await together(map(grade_one, rows))
             if len(grades) > 1 and all(grade.value is None for grade in grades):
+                self.reserve.charge(charges)
                 raise CallFailed(grades[0].feedback)
             return _GradedStep(grades, charges)
 

@@ -2,10 +2,14 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
+from itertools import chain
 
+from promptopt.errors import CallFailed
 from promptopt.proposers.base import Attempt
-from promptopt.records import Candidate, Example
+from promptopt.proposers.draft import Draft
+from promptopt.records import Candidate, Comparison, Example
 from promptopt.searching.editing.evidence import EditEvidence, Graded, ShareSpent
+from promptopt.searching.editing.trials import second_try
 from promptopt.stats.overlap import WordIndex
 
 FAILURES_SHOWN, SUCCESSES_SHOWN = 8, 3
@@ -24,6 +28,7 @@ class Failures:
         self.grades: dict[str, Graded] = {}
         self._evidence = evidence
         self._is_by_judge = evidence.scoring.evaluator.task.space.metric is None
+        self._is_by_pairs = self._has_reasons = False
         self._graded_by: dict[str, str] = {}
         self._shown: Counter[str] = Counter()
         self._passed: set[str] = set()
@@ -56,12 +61,32 @@ class Failures:
             by == leader.id for by in self._graded_by.values()
         )
 
-    async def find(self, leader: Candidate, any_cases: bool = False) -> tuple[list[Attempt], list[Attempt]]:
+    async def find(self, draft: Draft, *, any_cases: bool) -> tuple[list[Attempt], list[Attempt]]:
         """Failures that are worth showing, with like ones together, and some successes.
 
         With `any_cases`, one batch of rows will do, whatever its grades.
         """
-        known, graded = self.known, 0
+        may_change = self._is_by_judge and not (self._is_by_pairs or any_cases)
+        try:
+            await self._grade_enough(draft, any_cases)
+        except CallFailed:
+            if self.grades or not self._is_by_judge:
+                raise
+        # Some judges pass or fail every answer alone, and give reasons only for preferring one to another.
+        if may_change and not self._has_reasons and len({one.value for one in self.grades.values()}) < 2:
+            self.forget(list(self.grades))
+            self._is_by_pairs = True
+            await self._grade_enough(draft, any_cases)
+        leader = draft.candidate
+        failing = self._current(leader)
+        chosen = sorted(failing, key=self._shown.__getitem__)[:FAILURES_SHOWN]
+        self._shown.update(chosen)
+        passed = [row for row, by in self._graded_by.items() if by == leader.id and row not in failing]
+        successes = [row for row in passed if self.grades[row].answer][-SUCCESSES_SHOWN:]
+        return self._attempts(chain(*self.groups(chosen))), self._attempts(successes)
+
+    async def _grade_enough(self, draft: Draft, any_cases: bool) -> None:
+        leader, known, graded = draft.candidate, self.known, 0
         self._passed.update(row for row in self.grades if row not in known)
         stale = [
             row for row in self.rows if self._graded_by.get(row) != leader.id and row not in leader.shown
@@ -84,25 +109,24 @@ class Failures:
                 break
             batch = stale[graded : graded + max(FAILURES_SHOWN - fresh, 4)]
             try:
-                await self.grade(leader, batch)
+                await self._grade(draft, batch)
             except ShareSpent:
                 if not (self._current(leader) or (graded and self._is_by_judge)):
                     raise
                 break
             graded += len(batch)
-        failing = self._current(leader)
-        chosen = sorted(failing, key=self._shown.__getitem__)[:FAILURES_SHOWN]
-        self._shown.update(chosen)
-        passed = [row for row, by in self._graded_by.items() if by == leader.id and row not in failing]
-        successes = [row for row in passed if self.grades[row].answer][-SUCCESSES_SHOWN:]
-        return self._attempts(row for group in self.groups(chosen) for row in group), self._attempts(
-            successes
-        )
 
-    async def grade(self, leader: Candidate, rows: Sequence[str]) -> None:
-        for grade in await self._evidence.grade(leader, [self.rows[row] for row in rows]):
+    async def _grade(self, draft: Draft, rows: Sequence[str]) -> None:
+        if self._is_by_pairs:
+            # Not the second try that edits are held against, or its failures would flatter them.
+            [pairs] = await self._evidence.compare([(draft.candidate, second_try(draft, "----"), rows)])
+            grades = list(map(_worse_answer, pairs))
+        else:
+            grades = await self._evidence.grade(draft.candidate, [self.rows[row] for row in rows])
+        for grade in grades:
             if grade.value is not None:
-                self.grades[grade.row], self._graded_by[grade.row] = grade, leader.id
+                self.grades[grade.row], self._graded_by[grade.row] = grade, draft.candidate.id
+                self._has_reasons |= not grade.value and bool(grade.feedback.strip())
 
     def groups(self, rows: Sequence[str]) -> list[list[str]]:
         """Rows with like feedback, the largest group first."""
@@ -120,3 +144,13 @@ class Failures:
 
     def _attempts(self, rows: Iterable[str]) -> list[Attempt]:
         return [Attempt(self.rows[row], self.grades[row].answer, self.grades[row].feedback) for row in rows]
+
+
+def _worse_answer(pair: Comparison) -> Graded:
+    """Of two tries by one prompt. Where the judge's two verdicts differ, the first has the stored reason."""
+    vote = pair.votes[0] if pair.votes else pair.score
+    if vote is None or vote == 0.5:
+        return Graded(pair.example, pair.answer, None if vote is None else 1.0)
+    answer, shown_as = (pair.baseline_answer, "B") if vote else (pair.answer, "A")
+    reason = pair.reason.partition(".) ")[2] or pair.reason
+    return Graded(pair.example, answer, 0.0, f"As answer {shown_as}, it lost to another try: {reason}")

@@ -4,12 +4,11 @@ That answers hold without a sentence shows nothing if no row calls on it. So a c
 get worse when what the sentence says is gone altogether, and on those same rows they hold with the cut.
 """
 
-from contextlib import suppress
+from collections.abc import Sequence
 
-from promptopt.errors import BudgetSpent
 from promptopt.proposers.draft import Draft, Edit
-from promptopt.samplers.edits import EditSampler, EditTest
-from promptopt.searching.editing.evidence import EditEvidence
+from promptopt.samplers.edits import EditTest
+from promptopt.searching.editing.leader import Leader
 from promptopt.searching.editing.trials import EditTrial, run_tests
 from promptopt.stats.overlap import content_words
 
@@ -21,36 +20,33 @@ HARMLESS = 0.03
 """The chance of harm below which a cut is kept."""
 
 
-async def keep_safe_cuts(
-    evidence: EditEvidence, sampler: EditSampler, leader: Draft, trials: list[EditTrial]
-) -> Draft:
+async def keep_safe_cuts(leader: Leader, trials: Sequence[EditTrial]) -> None:
     """The largest savings first, each against the prompt as the earlier cuts left it."""
     by_saving = sorted(trials, key=lambda trial: len(trial.edit.new) - len(trial.edit.old))
-    with suppress(BudgetSpent):
-        for trial in by_saving[:CUTS_A_REWRITE]:
-            trial.why = await _try_cut(evidence, sampler, leader, trial)
-            trial.tests, trial.is_settled = trial.tests + 1, True
-            leader = leader.with_edits([trial.edit]) if trial.kept else leader
-    return leader
+    for trial in by_saving[:CUTS_A_REWRITE]:
+        trial.why = await _try_cut(leader, trial)
+        trial.tests, trial.is_settled = trial.tests + 1, True
+        if trial.kept:
+            leader.draft = leader.draft.with_edits([trial.edit])
 
 
-async def _try_cut(evidence: EditEvidence, sampler: EditSampler, leader: Draft, trial: EditTrial) -> str:
-    edit = trial.edit
+async def _try_cut(leader: Leader, trial: EditTrial) -> str:
+    edit, draft, evidence, sampler = trial.edit, leader.draft, leader.evidence, leader.sampler
     if len(edit.new) >= len(edit.old):
         return "it saves nothing"
-    repeats = [] if edit.new else _repeats(leader, edit)
+    repeats = [] if edit.new else _repeats(draft, edit)
     if not (edit.new or repeats):
         return "no row can show that this sentence is needless"
-    without = leader.with_edits([Edit(edit.place, edit.old, ""), *repeats]).candidate
+    without = draft.with_edits([Edit(edit.place, edit.old, ""), *repeats]).candidate
     like = [row for row, _ in sampler.inputs.likeness(content_words(edit.old)).most_common(ROWS_A_CUT)]
-    needed = trial.test = EditTest(edit.old, aimed_at=like, removes=True)
-    await run_tests(evidence, sampler, {needed: (leader.candidate, without)}, ROWS_A_CUT)
+    needed = trial.test = EditTest(content_words(edit.old), aimed_at=like, removes=True)
+    await run_tests(evidence, sampler, {needed: (draft.candidate, without)}, ROWS_A_CUT)
     if sampler.finding(needed) != "helps":
         return "no search row seems to call on this sentence"
     # The cut must do what the sentence did, which a mere lack of losses under a noisy judge would not show.
-    cut, rows = leader.with_edits([edit]).candidate, list(needed.pairs)
-    works, trial.test = EditTest(edit.old), EditTest(edit.old)
-    for test, other in ((works, without), (trial.test, leader.candidate)):
+    cut, rows = draft.with_edits([edit]).candidate, list(needed.pairs)
+    works, trial.test = EditTest(), EditTest()
+    for test, other in ((works, without), (trial.test, draft.candidate)):
         sampler.tell(test, (await evidence.compare([(cut, other, rows)]))[0])
     wins, losses, _ = trial.test.counts
     trial.share = len(needed.rows_with(1)) / len(sampler.inputs.words)

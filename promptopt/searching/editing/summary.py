@@ -12,16 +12,20 @@ from promptopt.stats.proportions import wilson
 
 KINDS_LISTED = 8
 SHARED_WORDS = 2
-"""A sentence that shares fewer with every input and with all feedback has gone untested."""
+"""A sentence that shares fewer with each row's input, answer and feedback has gone untested."""
 
 
 def writing_of(search: EditSearch) -> Writing:
     # An edit that was written again is listed once, by its latest fate.
     latest = {
-        (trial.edit.old, trial.edit.new): trial for trial in sorted(search.trials, key=lambda one: one.kept)
+        (trial.edit.old, trial.edit.new): trial
+        for trial in sorted(search.leader.trials, key=lambda one: one.kept)
     }
     trials = sorted(latest.values(), key=lambda trial: (not trial.kept, -trial.effect))
-    failures, won = search.failures, {row for trial in search.kept for row in trial.test.rows_with(1)}
+    failures, won = (
+        search.leader.failures,
+        {row for trial in search.leader.kept for row in trial.test.rows_with(1)},
+    )
     return Writing(
         rewrites=search.rewrites,
         edits=[_result(search, trial) for trial in trials],
@@ -39,7 +43,7 @@ def writing_of(search: EditSearch) -> Writing:
 def trial_of(search: EditSearch, number: int) -> Trial | None:
     """The edited prompt against the baseline, as measured on a few search rows."""
     scored = [pair for pair in search.sample if pair.score is not None]
-    if not scored or scored[0].candidate != search.leader.candidate.id:
+    if not scored or scored[0].candidate != search.leader.draft.candidate.id:
         return None
     tally, goal = Tally(), Goal.of(search.task.space)
     for pair in scored:
@@ -48,7 +52,7 @@ def trial_of(search: EditSearch, number: int) -> Trial | None:
     low, high = (goal.objective(end, tally.cost_ratio) for end in wilson(tally.score, tally.pairs))
     return Trial(
         number=number,
-        prompt=Prompt.of(search.leader.candidate),
+        prompt=Prompt.of(search.leader.draft.candidate),
         win_rate=win_rate,
         cost_ratio=tally.cost_ratio,
         objective=goal.objective(win_rate, tally.cost_ratio),
@@ -70,7 +74,7 @@ def _result(search: EditSearch, trial: EditTrial) -> EditResult:
         )
     return EditResult(
         text=edit.place.text,
-        old=search.leader.original(edit.place) if trial.kept else edit.old,
+        old=search.leader.draft.original(edit.place) if trial.kept else edit.old,
         # A report goes into a pull request, where a person's details do not belong.
         new="(not shown)" if trial.why in (COPIED, PERSONAL) else edit.new,
         kept=trial.kept,
@@ -85,9 +89,9 @@ def _result(search: EditSearch, trial: EditTrial) -> EditResult:
 
 
 def _untested(search: EditSearch) -> list[str]:
-    draft = search.leader
-    seen = [*search.sampler.inputs.words.values()]
-    seen += (content_words(f"{grade.answer} {grade.feedback}") for grade in search.failures.grades.values())
+    draft, grades = search.leader.draft, search.leader.failures.grades
+    said = {row: content_words(f"{grade.answer} {grade.feedback}") for row, grade in grades.items()}
+    seen = [words.union(said.get(row, ())) for row, words in search.leader.sampler.inputs.words.items()]
     sentences = (
         (sentence.words, content_words(sentence.words))
         for name in draft.own
