@@ -97,7 +97,7 @@ class FinalistSearch:
         search = self.editing = EditSearch(evidence, best.candidate(self._variants), self._rows, outlook)
         stopped_by = await search.run()
         evidence.log.close()
-        if search.leader.own and not (search.failures.grades or self.log.pairs):
+        if search.leader.draft.own and not (search.leader.failures.grades or self.log.pairs):
             raise ShareSpent(stopped_by)
 
         async def edited() -> Finalist:
