@@ -235,6 +235,8 @@ class Result(Record):
     writing: Writing | None = None
     spent: Spend
     stopped_by: str = ""
+    used_every_row: bool = False
+    """Whether the test had all the pairs that this data could give, under any budget."""
     overturned: Trial | None = None
     """The leader by raw win rate, when length control or cost put it behind."""
     trials: list[Trial] = []

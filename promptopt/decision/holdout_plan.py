@@ -1,6 +1,7 @@
 """How many rows and calls the confirmation gets."""
 
 import math
+import sys
 from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -123,6 +124,11 @@ def plan_holdout(space: Space, rows: int, calls: int, calls_per_pair: int) -> Ho
         least_calls=fewest * each.whole + search_calls,
         each=each,
     )
+
+
+def plan_with_no_budget(space: Space, rows: int) -> HoldoutPlan:
+    """The largest holdout that these rows could give."""
+    return plan_holdout(space, rows, sys.maxsize, calls_per_pair=0)
 
 
 def margin_for_power(alpha: float) -> float:

@@ -1,14 +1,13 @@
 """Pairs of answers for a person to label, made before any search."""
 
 import random
-import sys
 from collections.abc import Callable, Iterator, Sequence
 from itertools import cycle, islice
 
 from promptopt.bridge import together
 from promptopt.data.anchors import labels_file
 from promptopt.data.split import split
-from promptopt.decision.holdout_plan import plan_holdout
+from promptopt.decision.holdout_plan import plan_with_no_budget
 from promptopt.errors import BudgetSpent, CallFailed, InputError, PromptoptError, ProviderDown
 from promptopt.evaluator import Evaluator, open_evaluator
 from promptopt.loading import load_task
@@ -18,7 +17,6 @@ from promptopt.proposers.examples import variants_of
 from promptopt.proposers.writer import VariantWriter, first_draft
 from promptopt.records import Anchor, Candidate, Example, digest
 from promptopt.reviewing.labels import ID_PREFIX, blind_pair, labelled_in
-from promptopt.scorers.chain import calls_per_pair
 from promptopt.spec.task import Task
 from promptopt.spec.variants import Variants
 from promptopt.targets.function import TargetLike
@@ -84,7 +82,7 @@ def _labelled(task: Task, rows: Sequence[Example]) -> dict[str, Anchor]:
 
 def _never_held_out(task: Task) -> list[Example]:
     """A larger budget holds out more rows, and a person who has seen a row may write a prompt for it."""
-    plan = plan_holdout(task.space, len(task.by_input), sys.maxsize, calls_per_pair(task.space))
+    plan = plan_with_no_budget(task.space, len(task.by_input))
     return sorted(split(task, plan.rows)[0], key=lambda row: digest("label", row.id))
 
 

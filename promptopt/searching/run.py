@@ -11,6 +11,7 @@ from promptopt.budget.preflight import preflight
 from promptopt.budget.rates import Rates
 from promptopt.budget.reserve import HoldoutReserve
 from promptopt.data.split import split
+from promptopt.decision.holdout_plan import plan_with_no_budget
 from promptopt.errors import BudgetSpent, CheckTripped
 from promptopt.evaluator import Evaluator
 from promptopt.proposers.examples import variants_of
@@ -41,8 +42,9 @@ class Run:
         self._journal = Journal(evaluator.database, evaluator.ledger.account)
         self._baseline = Variants(space).baseline
         self._scorer = JournaledEvaluator(evaluator, self._journal, self._baseline)
-        # Another budget reopens the run, and so gives it another ending.
-        self._ending = digest(space.budget.model_dump(exclude_none=True), space.stop_early)
+        # Another budget or guard reopens the run, and so gives it another ending.
+        guards = [space.segment] if space.segment and evaluator.ledger.began_in_format > 1 else []
+        self._ending = digest(space.budget.model_dump(exclude_none=True), space.stop_early, *guards)
         self.stage = "Trying each model"
         self.forecast: Forecast | None = None
         self.audit: dict[str, Any] | None = None
@@ -125,12 +127,14 @@ class Run:
         self._folder.save_pairs(
             self._stored_pairs({"search": self._scorer.stored(search.steps), **tested.pairs})
         )
+        most_pairs = plan_with_no_budget(self._task.space, len(self._task.by_input)).pairs
         return Result(
             **tested.fields,
             name=self._task.space.name,
             baseline=Prompt.of(variants.baseline),
             spent=self._evaluator.ledger.spent(),
             stopped_by=found.stopped_by,
+            used_every_row=len(tested.pairs.get("holdout", ())) >= most_pairs,
             overturned=planner.overturned(),
             trials=[*filter(None, [found.trial]), *planner.trials()],
             writing=found.writing,

@@ -63,3 +63,17 @@ def test_the_same_command_is_a_new_run_once_a_changed_judge_is_accepted(serve):
     second, third = promptopt.search(space, **settings), promptopt.search(space, **settings)
 
     assert first.folder != second.folder == third.folder
+
+
+def test_a_segment_added_to_a_finished_run_guards_its_decision(search):
+    def guards(**keys):
+        return [guard.name for guard in search(TWO_PROMPTS, out="runs/one", **keys).guards]
+
+    assert "segment" not in guards()
+    assert "segment" in guards(segment="question")
+
+
+def test_the_result_says_whether_a_larger_budget_could_buy_a_larger_test(search):
+    few, many = (World(TWO_PROMPTS.slots, row_count=count, judge_accuracy=0.9) for count in (40, 1000))
+    assert search(few).used_every_row
+    assert not search(many).used_every_row
