@@ -120,7 +120,7 @@ def _stages(task: Task, plan: BudgetPlan, rates: Rates, search_rows: int) -> dic
             plan.audit_calls,
             plan.audit_calls * (rates.verdict or rates.answer),
         ),
-        "variant writer": (plan.writer_calls, plan.writer_calls * rates.rewrite),
+        "writer": (plan.writer_calls, plan.writer_calls * rates.rewrite),
         "search": (rows + pairs * (1 + verdicts), searching),
         "holdout": (tested + controls, tested * usd_a_call(plan, rates) + controls * rates.verdict),
     }

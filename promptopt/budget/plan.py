@@ -1,4 +1,4 @@
-"""How a budget is shared between the audit, the variant writer, the search and the holdout."""
+"""How a budget is shared between the audit, the writer, the search and the holdout."""
 
 from dataclasses import dataclass, replace
 

@@ -62,8 +62,8 @@ def progress_display() -> Iterator[Callable[[Progress], None]]:
 
 def _forecast_line(forecast: "Forecast") -> str:
     cost = f" and {dollars(forecast.expected_usd)}" if forecast.expected_usd else ""
-    line = f"Each model answers. Expect {forecast.expected_calls:,} calls{cost}, or less if it stops early."
-    return " ".join([line, *forecast.notes])
+    line = f"Expect {forecast.expected_calls:,} calls{cost}, or less if it stops early."
+    return " ".join(["The first calls worked.", line, *forecast.notes])
 
 
 def _progress_line(progress: Progress) -> str:
@@ -142,6 +142,7 @@ def print_forecast(forecast: "Forecast") -> None:
         f"Rows: {forecast.search_rows:,} to search on, {forecast.holdout_rows:,} held out",
         f"Calls: expected {forecast.expected_calls:,} ({stages}), worst case {forecast.worst_calls:,}",
         f"Dollars: {money}",
+        "A search that stops early, as when nothing more can be gained, spends less.",
         f"Smallest gain that the holdout could confirm: about {100 * forecast.smallest_gain:.0f} points of "
         f"win rate (where labels do the scoring, {200 * forecast.smallest_gain:.0f} points of accuracy)",
     ]

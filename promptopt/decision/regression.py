@@ -71,6 +71,8 @@ def _by_the_pairs(analysis: Analysis) -> tuple[Outcome, str]:
         return "needs_review", f"That is without Markdown. {not_run(analysis, 'as_written')}"
     if is_mostly_one_reply(analysis):
         return "needs_review", "But it gave the same reply to most inputs, unlike the baseline."
+    if analysis.strict.holds:
+        return "no_regression", "That rules out a loss."
     return "no_regression", f"That shows no loss. {_could_have_missed(analysis)}"
 
 

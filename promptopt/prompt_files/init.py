@@ -184,13 +184,10 @@ def _reach(task: Task) -> list[str]:
     except InputError as error:
         return [str(error)]
     # A mended row turns a tie into a win, so it counts half in the win rate.
-    right = (
-        f" ({min(100, 200 * plan.detectable):.0f} in right answers)"
-        if space.metric and space.metric.kind
-        else ""
-    )
+    gain = f"{100 * plan.detectable:.0f} points of win rate"
+    if space.metric and space.metric.kind:
+        gain = f"{min(100, 200 * plan.detectable):.0f} points of accuracy"
     return [
-        f"Of {rows} distinct inputs, {plan.rows} are held out. They can confirm a gain of about "
-        f"{100 * plan.detectable:.0f} points in win rate{right} or more. "
+        f"Of {rows} distinct inputs, {plan.rows} are held out. They can confirm a gain of about {gain}. "
         "A smaller gain needs more rows."
     ]

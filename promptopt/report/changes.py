@@ -53,7 +53,7 @@ def what_changed(result: Result, winner: Prompt) -> tuple[str, list[Change]]:
     names += ["examples"] if examples else []
     places = ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")
     if edits:
-        source = " Each one's gain is from the search rows." if any(edit.share for edit in edits) else ""
+        source = " Gains are rough, from the search rows." if any(edit.share for edit in edits) else ""
         return f"{counted(len(edits), 'edit')} in {places}.{source}", changes
     return f"The finalist differs from your prompt in {places}:" if names else "Only spacing.", changes
 

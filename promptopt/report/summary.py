@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from promptopt.decision.settings import SETTINGS
 from promptopt.report.changes import Change, what_changed
 from promptopt.report.figures import Tally, tally
 from promptopt.report.trust import judge_trust
@@ -27,7 +28,7 @@ _GUARDED = {
     "must": "your `must` rules",
     "metric": "the metric",
     "variety": "repeated answers",
-    "segment": "each segment",
+    "segment": "any segment",
 }
 _SUGGESTED = re.compile(r"`promptopt (\w+) SPACE\b")
 
@@ -70,7 +71,7 @@ def opening(result: Result, space: Space, held_out: Sequence[StoredPair], comman
         findings = [
             Line("Changed", *what_changed(result, result.winner)),
             Line("Got better", _better(result, gains)),
-            _worse(result, losses, tally(held_out)),
+            _worse(result, space, losses, tally(held_out)),
         ]
     lines = [
         Line("Why", _reason(result)),
@@ -118,23 +119,30 @@ def _better(result: Result, gains: Sequence[str]) -> str:
     return " ".join(gains) or "It is ahead once the judge's taste for length is taken out."
 
 
-def _worse(result: Result, losses: Sequence[str], rows: Tally) -> Line:
+def _worse(result: Result, space: Space, losses: Sequence[str], rows: Tally) -> Line:
     # A metric that fell is among the losses, with its interval.
     fell = result.metric is not None and result.metric.winner < result.metric.baseline
     raised = [guard.summary for guard in _raised(result) if not (fell and guard.name == "metric")]
+    length = result.holdout.length_ratio if result.holdout and space.judge else 1.0
+    longer = [f"Answers are {times(length)} as long."] if length > SETTINGS.much_longer else []
     if raised or losses:
         allowed = ["That is within the margin that you allow."] if _is_allowed(result, raised) else []
-        return Line("Got worse", " ".join([*raised, *losses, *allowed]), is_warning=not allowed)
+        return Line("Got worse", " ".join([*raised, *losses, *allowed, *longer]), is_warning=not allowed)
     if not rows.total:
         return Line("Got worse", "Unknown: it was not tested on held-out rows.")
     names = ", ".join(dict.fromkeys(_GUARDED.get(guard.name, guard.name) for guard in result.guards))
-    checked = f"Nothing that was checked ({names})" if names else "No overall fall was found"
-    single = (
-        f", though it lost {rows.lost:,} of {rows.total:,} comparisons"
-        if rows.lost
-        else ", and it lost no comparison"
-    )
-    return Line("Got worse", f"{checked}{single}.")
+    checked = [f"No overall fall in {names}."] if names else []
+    return Line("Got worse", " ".join([*longer, _lost(result, space, rows), *checked]))
+
+
+def _lost(result: Result, space: Space, rows: Tally) -> str:
+    if not rows.lost:
+        return f"None of {counted(rows.total, 'answer')} got worse."
+    if space.judge:
+        how = "lost to your prompt's"
+    else:
+        how = "went from right to wrong" if result.metric and result.metric.is_share else "scored lower"
+    return f"{rows.lost:,} of {counted(rows.total, 'answer')} {how} (see the report)."
 
 
 def _is_allowed(result: Result, raised: Sequence[str]) -> bool:
@@ -202,11 +210,13 @@ def _next_steps(result: Result, space: Space, commands: Commands, doubt_the_judg
             return [Line("Next", "Write it into your project:", command=export), *check]
         case "needs_review":
             return [Line("Next", "Settle it by comparing answers yourself, blind:", command=review)]
-        case "inconclusive" if commands.space:
-            search = commands.line("search", commands.space)
-            return [Line("Next", "Add rows or raise `budget.calls`, and search again:", command=search)]
         case "inconclusive":
-            return [Line("Next", "Add rows or raise `budget.calls`, and run the same search again.")]
+            more = "Add rows" if result.used_every_row else "Add rows or raise `budget.calls`"
+            if commands.space is None:
+                return [Line("Next", f"{more}, and run the same search again.")]
+            return [
+                Line("Next", f"{more}, and search again:", command=commands.line("search", commands.space))
+            ]
     tried = [Line("Next", "See what was tried:", command=commands.line("ui", commands.run))]
     # Only where length was in doubt can labels overturn this decision.
     if result.holdout and result.holdout.control and not result.review and not _raised(result):

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from promptopt.report.figures import LEAST_ROWS
 from promptopt.results import Result
+from promptopt.spec.goal import Goal
 from promptopt.spec.space import Space
 from promptopt.text import percent
 
@@ -26,14 +27,16 @@ def judge_trust(result: Result, space: Space) -> Trust:
     if space.judge is None:
         return Trust("None was used: your metric scored every answer.", False)
     trust = (
-        _by_audit(result.audit) if result.audit else Trust("Unknown: it was not audited in this run.", True)
+        _by_audit(result.audit, Goal.of(space))
+        if result.audit
+        else Trust("Unknown: it was not audited in this run.", True)
     )
     if result.review and result.review.outcome != "undecided":
         return Trust(f"{trust.words} A person's blind labels have since checked this result.", False)
     return trust
 
 
-def _by_audit(audit: Mapping[str, Any]) -> Trust:
+def _by_audit(audit: Mapping[str, Any], goal: Goal) -> Trust:
     if audit["drift"]["detected"]:
         return Trust(
             "Not to be trusted: its verdicts have changed since it was last checked. "
@@ -42,9 +45,10 @@ def _by_audit(audit: Mapping[str, Any]) -> Trust:
         )
     anchors = audit["anchors"]
     if anchors["agreement"] is None or anchors["agreement_n"] < LEAST_ROWS:
+        biases = ["order", *["length"] * goal.length_control, *["Markdown"] * goal.format_control]
         return Trust(
-            "Trust unknown: it is unchecked against people. To check it, label pairs with "
-            "`promptopt review SPACE`.",
+            f"Its usual biases ({', '.join(biases)}) are controlled. Whether it agrees with people is "
+            "unchecked: see `promptopt review SPACE`.",
             True,
         )
     by_people = set(anchors["sources"]) == {"human"}

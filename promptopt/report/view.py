@@ -20,6 +20,7 @@ from promptopt.store.folder import RunFolder, StoredPair
 from promptopt.text import counted, percent, times
 
 MOST_EFFECTS, MOST_SEGMENTS, MOST_EXAMPLES, MOST_ON_FRONT = 16, 20, 4, 8
+FEWEST_FOR_A_FRONT = 3
 
 
 class Fact(NamedTuple):
@@ -82,7 +83,7 @@ class View:
                 f"The writer read the answers on {counted(writing.rows_graded, 'row')}, and proposed no edit."
             )
         return (
-            f"Kept: {len(self.kept)} of the {counted(len(writing.edits), 'edit')} that the writer proposed. "
+            f"The writer proposed {counted(len(writing.edits), 'edit')}, and {len(self.kept)} stayed. "
             "These figures come from the search rows on which the edits were chosen, so they are optimistic. "
             "A point is one row in a hundred mended. No edit was tested by itself on held-out rows."
         )
@@ -94,7 +95,7 @@ class View:
         return (
             f"Raw wins alone would have picked trial {trial.number}, with {percent(trial.raw_win_rate)}. "
             f"At {times(trial.length_ratio)} the length and {times(trial.cost_ratio)} the cost, its "
-            f"objective is {percent(trial.objective)}."
+            f"objective is {trial.objective:.2f}, where the baseline's is 0.50."
         )
 
     @cached_property
@@ -128,6 +129,16 @@ class View:
         control = f", {CONTROL_WORDS[held.control]}" if held.control else ""
         return [(f"The lower bound that decides{control}", held.strict_bound)]
 
+    @property
+    def ended_early(self) -> str:
+        held = self.result.holdout
+        if held is None or (seen := held.pairs + held.missing) >= held.planned:
+            return ""
+        return (
+            f"The test took {seen:,} of its {held.planned:,} planned pairs. It ends early when the result "
+            "is clear, or with the budget."
+        )
+
     @cached_property
     def diff(self) -> list[DiffLine]:
         return prompt_diff(self.result.baseline, self.result.winner) if self.result.winner else []
@@ -158,7 +169,7 @@ class View:
         else:
             sentences.append("Length control was off, so its win rate includes the judge's taste for length.")
         if held.equal_length_bound is not None:
-            holds = "still holds" if held.equal_length_bound > held.floor else "is not shown"
+            holds = "still holds" if held.equal_length_bound > held.floor else "is not proven"
             sentences.append(f"The result {holds} {CONTROL_WORDS[held.control or 'equal_length']}.")
         return " ".join(sentences)
 
@@ -185,9 +196,15 @@ class View:
     def is_chosen(self, effect: OptionEffect) -> bool:
         return self.result.winner is not None and self.result.winner.slots.get(effect.slot) == effect.option
 
+    @property
+    def has_many_trials(self) -> bool:
+        return len(self.result.trials) >= FEWEST_FOR_A_FRONT
+
     @cached_property
     def front(self) -> list[Trial]:
         """The best measured of the front, cheapest first."""
+        if not self.has_many_trials:
+            return []
         measured = sorted(evidence.front(self.result.trials), key=lambda trial: -trial.pairs)
         return sorted(measured[:MOST_ON_FRONT], key=lambda trial: trial.cost_ratio)
 

@@ -65,12 +65,15 @@ class PromptFile:
 
     def diff(self) -> list[str]:
         """Of the changed values alone, since anything beside them in the file may be a secret."""
-        if self.is_new or not self.has_keys:
+        is_whole = self.is_new or not self.has_keys
+        if is_whole:
             before, after = self._original, self._text
         else:
             before, after = (_shown(part) for part in _differing(self._read, self.document))
         old, new = (text.split("\n") if self._original else text.splitlines() for text in (before, after))
-        return list(difflib.unified_diff(old, new, lineterm="", n=0))[2:]
+        lines = list(difflib.unified_diff(old, new, lineterm="", n=0))[2:]
+        # Line numbers within the changed values would pass for the file's.
+        return [f"@@ {self.path.name} @@" if line[:2] == "@@" and not is_whole else line for line in lines]
 
     def save(self) -> None:
         if self._text == self._original and self.path.exists():

@@ -161,7 +161,7 @@ def test_one_key_and_a_label_column_give_a_capped_search_by_a_metric(label, kind
     assert (space.metric.kind, space.judge, space.budget.usd) == (kind, None, 10)
     assert space.target.model.startswith("anthropic/")
     assert len(Path("space.yaml").read_text().splitlines()) < 25
-    assert f"about {100 * dry_run('space.yaml').smallest_gain:.0f} points" in started.notes[-1]
+    assert f"about {200 * dry_run('space.yaml').smallest_gain:.0f} points of accuracy" in started.notes[-1]
 
 
 def test_a_label_column_is_offered_when_a_judge_is_asked_for(write):

@@ -42,7 +42,7 @@ def test_each_decision_says_whether_to_ship_the_cost_and_what_is_next(openings, 
         assert text.startswith(answer)
         assert re.search("Changed.*Got better.*Got worse.*Cost.*Judge.*Next", text)
         assert "$1.25 saved per thousand requests" in text
-        assert "lost 10 of 40 comparisons" in text
+        assert "10 of 40 answers lost to your prompt's" in text
         assert command in text.partition("Next")[2]
         assert ("export" in text) == (decision == "confirmed")
 
@@ -69,12 +69,32 @@ def test_a_metric_is_given_in_its_own_units(made, openings):
         ({"sources": {"human": 50}}, "It can be trusted"),
         ({}, "None was labelled by a person"),
         ({"agreement_interval": [0.4, 0.9]}, "Not shown to be trustworthy"),
-        ({"agreement_n": 2}, "Trust unknown"),
+        (
+            {"agreement_n": 2},
+            "(order, length, Markdown) are controlled. Whether it agrees with people is unchecked",
+        ),
     ],
 )
 def test_it_says_whether_the_judge_can_be_trusted(made, openings, anchors, words):
     for text in openings(audit=made.AUDIT | {"anchors": made.AUDIT["anchors"] | anchors}):
         assert words in text
+
+
+def test_single_losses_and_much_longer_answers_are_said_plainly(made, openings):
+    for text in openings(space=BY_METRIC, audit=None, metric=made.metric()):
+        assert re.search("Got worse:? 10 of 40 answers went from right to wrong", text)
+    longer = made.make_run().result().holdout.model_copy(update={"length_ratio": 2.4, "objective": 1.05})
+    for text in openings(holdout=longer):
+        assert re.search("Got worse:? Answers are 2.40× as long", text)
+    for report in reports(made.make_run(holdout=longer)):
+        assert "1.05" in report and "105%" not in report
+
+
+@pytest.mark.parametrize("used_every_row", [True, False])
+def test_a_larger_budget_is_offered_only_where_it_could_buy_a_larger_test(openings, used_every_row):
+    for text in openings(decision="inconclusive", used_every_row=used_every_row):
+        assert "Add rows" in text
+        assert ("budget.calls" in text) != used_every_row
 
 
 def test_assumed_spend_is_shown_as_assumed(openings):

@@ -56,7 +56,7 @@ def test_it_gives_the_decision_and_its_evidence(made):
     for report in reports(folder):
         for expected in (
             "Confirmed",
-            "58% to 74%",
+            "0.58 to 0.74",
             "Be kind.",
             "Better, or only longer?",
             "Which options mattered",
