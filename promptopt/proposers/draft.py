@@ -1,5 +1,6 @@
 """A prompt as the user's own sentences with edits laid over them. What no edit touches stays to the byte."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -8,6 +9,8 @@ from typing import NamedTuple, Self
 from promptopt.proposers.sentences import FULL_STOP, sentence_spans
 from promptopt.records import Candidate
 from promptopt.spec.texts import texts_of, with_texts
+
+_NEWLINE, _NUMBER = re.compile(r"\r?\n"), re.compile(r"\d+")
 
 
 class Place(NamedTuple):
@@ -77,7 +80,8 @@ class Draft:
 
     def text(self, name: str) -> str:
         pieces: list[str] = []
-        vacated, follows_addition = None, False
+        vacated, follows_addition, number = None, False, 0
+        is_crlf = set(_NEWLINE.findall("".join(one.gap for one in self.own[name]))) == {"\r\n"}
         for place, (gap, words) in self.sentences(name).items():
             if vacated is not None:
                 gap = _closed(vacated, gap, at_start=not pieces)
@@ -89,7 +93,10 @@ class Draft:
             elif pieces and "\n" not in gap and (place.addition or follows_addition):
                 # Without a break, a sentence that lacks its full stop would run into the next.
                 gap = gap if gap.isspace() and FULL_STOP.search(pieces[-1]) else f"\n{gap.lstrip()}"
-            pieces += (gap, words)
+            if place.addition and number:
+                gap = _NUMBER.sub(str(number + 1), gap)
+            number = int(found[0]) if (found := _NUMBER.search(gap)) else number
+            pieces += (_NEWLINE.sub("\r\n", gap) if is_crlf else gap, words)
             follows_addition = bool(place.addition)
         return "".join(pieces) + self.own[name][-1].gap
 

@@ -135,7 +135,7 @@ class EditSampler:
         won = test.rows_with(1)[:12]
         kinship = self.inputs.kinship(won, test.words)
         own = {row for row in kinship if kinship[row] > 0.5}
-        if len(won) > 1 and not own.issubset(won):
+        if is_marked := len(won) > 1 and not own.issubset(won):
             graded = list(self.inputs.words)
         else:
             own.update(test.aimed_at or self._feedback.words)
@@ -143,8 +143,10 @@ class EditSampler:
         for is_own in (True, False):
             share = sum((row in own) == is_own for row in graded) / max(len(graded), 1)
             scores = [pair.score for row, pair in test.pairs.items() if (row in own) == is_own]
-            # The other rows were picked for their likeness too, so a few of them must not stand for all.
-            weight = share / max(len(scores), 1 if is_own else OTHER_ROWS)
+            # Rows were picked for their likeness, so a few must not stand for all unless a word marks them.
+            weight = share / (
+                max(len(scores) + (not is_marked), 1) if is_own else max(len(scores), OTHER_ROWS)
+            )
             changed += weight * (scores.count(1) + scores.count(0))
             net += weight * (scores.count(1) - scores.count(0))
         return changed, net

@@ -112,6 +112,13 @@ def test_a_new_heading_comes_with_the_lines_kept_under_it(edit):
     assert system_of(result) == f"Sort tickets.\n\n## Classes\n- {RULE}\n"
 
 
+def test_an_added_item_takes_the_lists_next_number_and_its_line_ending(edit):
+    own = "Rules:\r\n1. Sort tickets.\r\n2. Be calm.\r\n"
+    result, _ = edit(own, f"Rules:\n1. Sort tickets.\n2. Be calm.\n3. Be wise.\n4. {RULE}")
+
+    assert system_of(result) == f"{own}3. {RULE}\r\n"
+
+
 def test_of_two_edits_that_do_the_same_one_is_kept(edit):
     result, _ = edit(
         "Sort tickets.",

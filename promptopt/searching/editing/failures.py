@@ -57,7 +57,7 @@ class Failures:
     def surprises(self, leader: Candidate, meant: Collection[str]) -> tuple[list[str], int]:
         """The leader's failures that once passed or are in `meant`, and how many rows it was graded on."""
         rows = [row for row in self._current(leader) if row in meant or row in self._passed]
-        return sorted(rows, key=self._shown.__getitem__), sum(
+        return sorted(rows, key=lambda row: (row not in self._passed, self._shown[row])), sum(
             by == leader.id for by in self._graded_by.values()
         )
 

@@ -96,6 +96,7 @@ class EditSearch:
                 return reason
             failures, successes = await self._cases()
             if self._looks_for_harm and await trace_surprises(leader, barren):
+                self._checked = leader.draft
                 continue
             if self._looks_for_harm and not failures:
                 return "no failure was left to mend"

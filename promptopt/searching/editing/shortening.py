@@ -16,8 +16,8 @@ CUTS_A_REWRITE = 16
 ROWS_A_CUT = 24
 REPEATED_SHARE = 0.8
 """Of a sentence's words, how many another must hold to be saying the same."""
-HARMLESS = 0.03
-"""The chance of harm below which a cut is kept."""
+HARMLESS = 0.15
+"""The chance of harm below which a cut is kept. It is a tenth before any row."""
 
 
 async def keep_safe_cuts(leader: Leader, trials: Sequence[EditTrial]) -> None:
@@ -41,7 +41,9 @@ async def _try_cut(leader: Leader, trial: EditTrial) -> str:
     like = [row for row, _ in sampler.inputs.likeness(content_words(edit.old)).most_common(ROWS_A_CUT)]
     needed = trial.test = EditTest(content_words(edit.old), aimed_at=like, removes=True)
     await run_tests(evidence, sampler, {needed: (draft.candidate, without)}, ROWS_A_CUT)
-    if sampler.finding(needed) != "helps":
+    if (finding := sampler.finding(needed)) == "unclear":
+        return "too little evidence that a search row calls on this sentence"
+    if finding != "helps":
         return "no search row seems to call on this sentence"
     # The cut must do what the sentence did, which a mere lack of losses under a noisy judge would not show.
     cut, rows = draft.with_edits([edit]).candidate, list(needed.pairs)
@@ -49,7 +51,7 @@ async def _try_cut(leader: Leader, trial: EditTrial) -> str:
     for test, other in ((works, without), (trial.test, draft.candidate)):
         sampler.tell(test, (await evidence.compare([(cut, other, rows)]))[0])
     wins, losses, _ = trial.test.counts
-    trial.share = len(needed.rows_with(1)) / len(sampler.inputs.words)
+    trial.share, _ = sampler.reach(needed, list(sampler.inputs.words))
     trial.kept = sampler.chances(works).helps >= sampler.settings.sure and (
         losses <= wins or sampler.chances(trial.test).harms < HARMLESS
     )

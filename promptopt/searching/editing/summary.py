@@ -26,9 +26,10 @@ def writing_of(search: EditSearch) -> Writing:
         search.leader.failures,
         {row for trial in search.leader.kept for row in trial.test.rows_with(1)},
     )
+    scale = _scale(search)
     return Writing(
         rewrites=search.rewrites,
-        edits=[_result(search, trial) for trial in trials],
+        edits=[_result(search, trial, scale if trial.kept else 1) for trial in trials],
         untested=_untested(search),
         rows_graded=len(failures.grades),
         remaining=[
@@ -61,11 +62,18 @@ def trial_of(search: EditSearch, number: int) -> Trial | None:
     )
 
 
+def _scale(search: EditSearch) -> float:
+    """Each effect rests on a few picked rows. Together they may not claim more than random rows allow."""
+    scores = [pair.score for pair in search.sample if pair.score is not None]
+    most = min(scores.count(1) / len(scores) + 0.5 / len(scores) ** 0.5, 1) if scores else 1
+    return most / max(sum(trial.effect for trial in search.leader.kept), most)
+
+
 def _input(search: EditSearch, row: str) -> str:
     return search.task.shown_input(search.task.by_id[row].values)
 
 
-def _result(search: EditSearch, trial: EditTrial) -> EditResult:
+def _result(search: EditSearch, trial: EditTrial, scale: float) -> EditResult:
     edit, test, example = trial.edit, trial.test, None
     if trial.kept and (rows := [*trial.failures, *test.rows_with(1), *test.rows_with(0.5)]):
         pair, failure = test.pairs[rows[0]], trial.failures.get(rows[0], "")
@@ -83,7 +91,7 @@ def _result(search: EditSearch, trial: EditTrial) -> EditResult:
         wins=len(test.rows_with(1)),
         losses=len(test.rows_with(0)),
         share=min(trial.share, 1),
-        effect=min(trial.effect, 1),
+        effect=min(trial.effect * scale, 1),
         example=example,
     )
 
