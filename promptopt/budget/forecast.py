@@ -41,6 +41,8 @@ class Forecast:
     smallest_gain: float
     """The gain in the judge's win rate that the holdout would confirm four times in five."""
     notes: list[str]
+    by_right_answers: bool = False
+    """Whether a point of win rate is two points of accuracy, as under a built-in metric with no judge."""
 
 
 def dry_run(space: SpaceLike | None = None, *, data: "DataLike | None" = None) -> Forecast:
@@ -80,6 +82,7 @@ def forecast(task: Task, plan: BudgetPlan, rates: Rates, notes: list[str]) -> Fo
         worst_usd=worst_usd,
         smallest_gain=plan.holdout.detectable,
         notes=notes,
+        by_right_answers=bool(space.metric and space.metric.kind and not space.judge),
     )
 
 

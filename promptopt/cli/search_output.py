@@ -138,13 +138,14 @@ def print_forecast(forecast: "Forecast") -> None:
     money = "unknown; give each model a `price`"
     if forecast.expected_usd is not None and forecast.worst_usd is not None:
         money = f"expected {dollars(forecast.expected_usd)}, worst case {dollars(forecast.worst_usd)}"
+    scale, unit = (200, "accuracy") if forecast.by_right_answers else (100, "win rate")
     lines = [
         f"Rows: {forecast.search_rows:,} to search on, {forecast.holdout_rows:,} held out",
         f"Calls: expected {forecast.expected_calls:,} ({stages}), worst case {forecast.worst_calls:,}",
         f"Dollars: {money}",
         "A search that stops early, as when nothing more can be gained, spends less.",
-        f"Smallest gain that the holdout could confirm: about {100 * forecast.smallest_gain:.0f} points of "
-        f"win rate (where labels do the scoring, {200 * forecast.smallest_gain:.0f} points of accuracy)",
+        f"Smallest gain that the holdout could confirm: about {scale * forecast.smallest_gain:.0f} points of "
+        f"{unit}",
     ]
     _section(screen, "Dry run: no call was made", lines)
     _section(screen, "Notes", forecast.notes)

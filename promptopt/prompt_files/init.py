@@ -185,7 +185,7 @@ def _reach(task: Task) -> list[str]:
         return [str(error)]
     # A mended row turns a tie into a win, so it counts half in the win rate.
     gain = f"{100 * plan.detectable:.0f} points of win rate"
-    if space.metric and space.metric.kind:
+    if space.metric and space.metric.kind and not space.judge:
         gain = f"{min(100, 200 * plan.detectable):.0f} points of accuracy"
     return [
         f"Of {rows} distinct inputs, {plan.rows} are held out. They can confirm a gain of about {gain}. "

@@ -131,7 +131,7 @@ def _worse(result: Result, space: Space, losses: Sequence[str], rows: Tally) -> 
     if not rows.total:
         return Line("Got worse", "Unknown: it was not tested on held-out rows.")
     names = ", ".join(dict.fromkeys(_GUARDED.get(guard.name, guard.name) for guard in result.guards))
-    checked = [f"No overall fall in {names}."] if names else []
+    checked = [f"Overall it is no worse in {names}."] if names else []
     return Line("Got worse", " ".join([*longer, _lost(result, space, rows), *checked]))
 
 
@@ -142,7 +142,7 @@ def _lost(result: Result, space: Space, rows: Tally) -> str:
         how = "lost to your prompt's"
     else:
         how = "went from right to wrong" if result.metric and result.metric.is_share else "scored lower"
-    return f"{rows.lost:,} of {counted(rows.total, 'answer')} {how} (see the report)."
+    return f"{rows.lost:,} of {counted(rows.total, 'answer')} {how}."
 
 
 def _is_allowed(result: Result, raised: Sequence[str]) -> bool:

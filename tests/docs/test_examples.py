@@ -75,9 +75,12 @@ def test_the_tutorial_and_shipping_change_that_one_key(opening, rule, encoding, 
     endpoint, config = shop(opening, rule, encoding), Path("app.yaml")
     before = config.read_bytes()
 
-    run_page("tutorial.md")
+    printed, _ = run_page("tutorial.md")
     run_page("shipping.md")
 
+    # `init` and the dry run name the same smallest gain.
+    from_init, from_dry_run = re.findall(r"about (\d+) points of accuracy", printed)
+    assert from_init == from_dry_run
     assert config.read_bytes() == before.replace(b"Be polite.", f"Be polite. {rule}".encode())
     winner = {"role": "system", "content": yaml.safe_load(config.read_bytes())["llm"]["system"]}
     assert any(body["messages"][0] == winner for body in endpoint.requests)
