@@ -78,6 +78,13 @@ def test_options_and_reflections_bound_the_writers_calls():
     assert result.spent.calls_by_purpose["writer"] == result.writing.rewrites == 2
 
 
+def test_edits_that_the_budget_left_untested_are_not_passed_off_as_useless():
+    result = search(RuleWorld(scored_by="labels"), 100)
+
+    assert {one.why for one in result.writing.edits} == {"it was not tested"}
+    assert any("budget ended before" in note for note in result.notes)
+
+
 def test_with_no_failure_the_writer_is_not_called():
     world = RuleWorld(scored_by="labels", missing=0, wrong=0, known=5, slips=0)
 

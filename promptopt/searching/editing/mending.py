@@ -9,7 +9,7 @@ from promptopt.proposers.writer import ProposedEdit
 from promptopt.records import Comparison
 from promptopt.samplers.edits import EditTest
 from promptopt.searching.editing.leader import Leader
-from promptopt.searching.editing.trials import EditTrial, sides, undone
+from promptopt.searching.editing.trials import EditTrial, second_try, sides, undone
 from promptopt.stats.overlap import content_words
 
 EDITS_A_REWRITE = 12
@@ -97,7 +97,8 @@ async def _remove_cause(leader: Leader, addition: EditTrial, rewrite: Sequence[E
     if removal not in leader.trials:
         leader.trials.append(removal)
     removal.test = removal.test.afresh(won)
-    await leader.test({removal: sides(without, removal.edit)})
+    # These rows were picked for the usual second try's losing on them.
+    await leader.test({removal: (without.with_edits([removal.edit]).candidate, second_try(without, "-----"))})
     if removal.kept:
         leader.take_out(addition, "it overruled a sentence that was then removed")
         # Nothing points to it any longer, so it must earn its place as padding would.
