@@ -1,13 +1,15 @@
 """From a rewritten text to the edits that make it."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from difflib import SequenceMatcher
 
 import regex
 
 from promptopt.proposers.draft import Draft, Edit, Place, Sentence, split
+from promptopt.proposers.sentences import FULL_STOP
+from promptopt.spec.template import variables
 from promptopt.stats.overlap import content_words, jaccard
 
 ALIKE = 0.5
@@ -31,7 +33,8 @@ def edits_in(
 ) -> list[Edit]:
     """A sentence that only moved is no edit. `cues` are words that set the failed inputs apart."""
     before = {place: one.words for place, one in draft.sentences(name).items() if one.words}
-    places, after = list(before), split(rewritten, locked)[:-1]
+    blocks = (edit.new for edit in draft.edits.values() if "\n" in edit.new)
+    places, after = list(before), split(rewritten, [*locked, *blocks])[:-1]
     old_keys, new_keys = [_key(words) for words in before.values()], [_key(one.words) for one in after]
     left, came = Counter(old_keys) - Counter(new_keys), Counter(new_keys) - Counter(old_keys)
     removed: list[Place] = []
@@ -55,6 +58,12 @@ def edits_in(
             removed.remove(place)
             words = edit.new if shortening else _with_clauses_kept(before[place], edit.new)
             edits.append(Edit(place, before[place], words))
+        elif (held := set(variables(edit.new))) and (
+            holder := next((at for at in removed if set(variables(before[at])) == held), None)
+        ):
+            # Neither could be tested alone, since each adds or drops a variable.
+            removed.remove(holder)
+            edits.append(Edit(holder, before[holder], edit.new))
         elif negated := next(
             (at for at in places if _negates(edit.new, new, before[at], vocabulary[at])), None
         ):
@@ -75,14 +84,26 @@ def _take(stock: Counter[str], key: str) -> bool:
     return stock[key] >= 0
 
 
-def _additions(first: Place, run: Sequence[tuple[int, Sentence]]) -> Iterator[Edit]:
-    introduction = None
+def _additions(first: Place, run: Sequence[tuple[int, Sentence]]) -> list[Edit]:
+    introduction, edits = None, list[Edit]()
     for at, (gap, words) in run:
         edit = Edit(first._replace(addition=first.addition + at), "", words, gap)
         if (words.startswith("#") or words.rstrip("*").endswith((":", "："))) and at != run[-1][0]:
             introduction = edit
+        elif (
+            introduction and edits and edits[-1].introduction == introduction and _are_lines(edits[-1], edit)
+        ):
+            edits[-1] = replace(edits[-1], new=edits[-1].new + gap + words)
         else:
-            yield replace(edit, introduction=introduction)
+            edits.append(replace(edit, introduction=introduction))
+    return edits
+
+
+def _are_lines(*edits: Edit) -> bool:
+    """Not sentences or list items, but such as worked examples, of which one alone would mislead."""
+    return all(
+        one.gap.isspace() and not FULL_STOP.search(one.new) and not variables(one.new) for one in edits
+    )
 
 
 def _is_version(

@@ -21,7 +21,7 @@ class Desk:
     """A classifier that knows a topic's label when one sentence of its prompt has both words.
 
     The word "spam" spoils that topic, and "urgent" every topic but invoices. "Overlook" lifts the first.
-    "Regardless" makes every answer billing.
+    "Regardless" makes every answer billing. "Echo" spoils all, without "Unless" or "Except".
     """
 
     def __init__(self, rewrite):
@@ -40,6 +40,8 @@ class Desk:
         sentences = [one for one in re.split(r"[.\n]", prompt) if topic in one]
         if "regardless" in prompt:
             return Reply("billing", len(prompt) // 4, 1)
+        if "Echo" in prompt and "Unless" not in prompt and "Except" not in prompt:
+            return Reply("echo", len(prompt) // 4, 1)
         said = " ".join(sentences)
         is_known = TOPICS[topic] in said and ("spam" not in said or "overlook" in said.lower())
         is_known &= topic == "invoice" or "urgent" not in prompt

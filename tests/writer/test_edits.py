@@ -119,6 +119,31 @@ def test_an_added_item_takes_the_lists_next_number_and_its_line_ending(edit):
     assert system_of(result) == f"{own}3. {RULE}\r\n"
 
 
+def test_an_edit_that_works_only_beside_others_is_not_adopted_alone(edit):
+    written = "Sort tickets. Echo that an invoice is billing. Unless it is odd. Except when old."
+    result, _ = edit("Sort tickets.", written, writer={"options": 1, "reflections": 0})
+
+    assert result.decision == "confirmed"
+    assert any("needed together" in one.why for one in result.writing.edits if one.kept)
+
+
+def test_example_lines_under_one_lead_in_are_one_edit_in_later_rounds_too(edit):
+    written = "Sort tickets.\nExamples:\ninvoice -> billing\nparcel -> shipping"
+    result, _ = edit("Sort tickets.", written)
+
+    assert system_of(result) == written
+    assert [one.new for one in result.writing.edits] == ["invoice -> billing\nparcel -> shipping"]
+
+
+def test_a_sentence_that_holds_a_variable_can_be_rephrased(edit):
+    written = "An invoice is billing, so classify {{question}}"
+    result, _ = edit(
+        "", lambda *_: written, prompt=[{"role": "user", "content": "Where does {{question}} go?"}]
+    )
+
+    assert system_of(result) == written
+
+
 def test_of_two_edits_that_do_the_same_one_is_kept(edit):
     result, _ = edit(
         "Sort tickets.",

@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Sequence
 from math import fsum
 
-from promptopt.proposers.draft import Edit
+from promptopt.proposers.draft import Draft, Edit
 from promptopt.proposers.writer import ProposedEdit
 from promptopt.records import Comparison
 from promptopt.samplers.edits import EditTest
 from promptopt.searching.editing.leader import Leader
-from promptopt.searching.editing.trials import EditTrial, second_try, sides, undone
+from promptopt.searching.editing.trials import EditTrial, Sides, second_try, sides, undone
 from promptopt.stats.overlap import content_words
 
 EDITS_A_REWRITE = 12
@@ -37,6 +37,7 @@ def aim(leader: Leader, proposed: ProposedEdit, is_sweeping: bool) -> list[str]:
 async def keep_helpful(leader: Leader, usable: Sequence[EditTrial]) -> None:
     """Each edit is left out in turn from the rewrite, since a row may need several."""
     trials = _worth_testing(usable)
+    whole = leader.draft.with_edits(trial.edit for trial in trials)
     await leader.test(
         {
             trial: sides(leader.draft, trial.edit, [other.edit for other in trials if other is not trial])
@@ -50,6 +51,8 @@ async def keep_helpful(leader: Leader, usable: Sequence[EditTrial]) -> None:
         tied = [row for row in trial.test.aimed_at if _both_right(trial.test.pairs.get(row))]
         if tied and not (trial.kept or trial.is_settled):
             await _test_alone(leader, trial, tied)
+    if leader.evidence.scoring.evaluator.task.space.metric and leader.draft.texts != whole.texts:
+        await _check_wins(leader, trials, whole)
     for trial in trials:
         await _remove_cause(leader, trial, usable)
 
@@ -82,6 +85,33 @@ async def _test_alone(leader: Leader, trial: EditTrial, rows: Sequence[str]) -> 
     await leader.test({trial: sides(leader.draft, trial.edit)})
 
 
+async def _check_wins(leader: Leader, trials: Sequence[EditTrial], whole: Draft) -> None:
+    """An edit won beside all the others of its rewrite, and may have needed some that were left out."""
+    first_wins = {trial: row for trial in trials if trial.kept for row in trial.test.rows_with(1)[:1]}
+    if not first_wins:
+        return
+    rows = [*dict.fromkeys(first_wins.values())]
+    [pairs] = await leader.evidence.compare([(leader.draft.candidate, whole.candidate, rows)])
+    lost = {pair.example for pair in pairs if pair.score == 0}
+    for trial in (trial for trial, row in first_wins.items() if row in lost):
+        won, near = trial.test.rows_with(1), trial.edit.place[:2]
+        leader.take_out(trial, "it helped only beside edits that were left out")
+        await _test_alone(leader, trial, won)
+        beside = [one for one in trials if one.edit.place[:2] == near and not one.edit.old]
+        beside = [one for one in beside if not (one is trial or one.kept or one.is_settled)]
+        # One that was written for other rows is no part of this one.
+        beside = [one for one in beside if not one.test.aimed_at or set(won) & set(one.test.aimed_at)]
+        if beside and not trial.kept:
+            trial.test, edits = trial.test.afresh(won), [one.edit for one in beside]
+            together = leader.draft.with_edits([*edits, trial.edit]).candidate
+            await leader.test({trial: (together, second_try(leader.draft))})
+            if not trial.kept:
+                continue
+            for one in beside:
+                one.kept, one.why = True, "it is needed together with an edit beside it"
+                leader.draft = leader.draft.with_edits([one.edit])
+
+
 def _both_right(pair: Comparison | None) -> bool:
     """As far as can be told: a judge's tie does not say."""
     return bool(
@@ -96,17 +126,22 @@ async def _remove_cause(leader: Leader, addition: EditTrial, rewrite: Sequence[E
     won, without = addition.test.rows_with(1), leader.draft.with_edits([undone(leader.draft, addition.edit)])
     if removal not in leader.trials:
         leader.trials.append(removal)
-    removal.test = removal.test.afresh(won)
     # These rows were picked for the usual second try's losing on them.
-    await leader.test({removal: (without.with_edits([removal.edit]).candidate, second_try(without, "-----"))})
+    await _test_on(
+        leader, removal, won, (without.with_edits([removal.edit]).candidate, second_try(without, "-----"))
+    )
     if removal.kept:
         leader.take_out(addition, "it overruled a sentence that was then removed")
-        # Nothing points to it any longer, so it must earn its place as padding would.
-        addition.test = EditTest(addition.test.words, prompted=won)
-        await leader.test({addition: sides(leader.draft, addition.edit)})
+        await _test_on(leader, addition, won, sides(leader.draft, addition.edit))
     elif not removal.is_settled:
         # The rows need the new sentence, and may still be misled by the old one.
-        await _test_alone(leader, removal, won)
+        await _test_on(leader, removal, won, sides(leader.draft, removal.edit))
+
+
+async def _test_on(leader: Leader, trial: EditTrial, rows: Sequence[str], both: Sides) -> None:
+    """Afresh, and with no credit for being aimed at these rows, since no failure pointed to them."""
+    trial.test = EditTest(trial.test.words, prompted=rows, removes=trial.test.removes)
+    await leader.test({trial: both})
 
 
 def _suspect(leader: Leader, addition: EditTrial, rewrite: Sequence[EditTrial]) -> EditTrial | None:
