@@ -61,7 +61,8 @@ class Grid:
 
     async def transport(self, request: Request) -> Reply:
         asked = _texts(request.messages)
-        if asked not in self._replies and (request.purpose == "audit" or " .." in asked[-1]):
+        # Probes, length controls and the first calls ask about pairs that no search row gives.
+        if asked not in self._replies and request.options:
             self.unrecorded += 1
             return Reply("A")
         return self._replies[asked]

@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 from promptopt import InputError, export, init, render, search
 from promptopt.loading import load_space
 from promptopt.sources.file import PromptFile
+from promptopt.store.folder import RunFolder
 from tests.files.shop import OPENING, RULES, TARGET, Shop, rows
 
 MORE = {"customer": {"member": True, "name": "ann lee"}, "notes": [{"text": "Open daily."}, {"text": "<b>"}]}
@@ -128,7 +129,9 @@ def test_export_changes_the_text_alone_and_the_formats_library_renders_what_was_
     assert path.read_text() in [before.replace("Be polite.", f"Be polite. {rule}") for rule in spellings]
     rendered = [by_its_library(path, row) for row in data]
     assert rendered == [render(result.winner.messages, row) for row in data]
-    tested = [messages for messages in shop.sent if RULES["refund"] in messages[0]["content"]]
+    held_out = {pair.row["question"] for pair in RunFolder(result.folder).pairs() if pair.phase == "holdout"}
+    asked = (sent for sent in shop.sent if any(question in sent[-1]["content"] for question in held_out))
+    tested = [messages for messages in asked if RULES["refund"] in messages[0]["content"]]
     assert tested
     assert all(messages in rendered for messages in tested)
     assert [turn.message for turn in load_space("space.yaml").prompt] == result.winner.messages
