@@ -88,8 +88,9 @@ class HoldoutReserve:
 
     def keep_back(self, calls_in_flight: int) -> None:
         spent = self.ledger.spent()
-        planned = self.plan.audit_calls + self.abandoned_calls + calls_in_flight
-        self._failures = max(spent.calls / (len(self._seen) + planned + 1) - 1, 0)
+        # The calls before the trials were only estimated, so an excess there is no sign of failures.
+        planned = self.before.calls + len(self._seen) + calls_in_flight
+        self._failures = max(spent.calls / (planned + 1) - 1, 0)
         # A trial that has begun may finish though the holdout's need grows, or timing would decide its fate.
         needed = min(self.holdout_calls, max(self._unspent_calls - calls_in_flight, 0))
         calls = math.ceil(needed * (1 + min(HIDDEN_FAILURES * self._failures, 1)))

@@ -53,7 +53,6 @@ class FinalistSearch:
         self.planner = Planner(variants, [row.id for row in rows], reserve.plan.search_pairs)
         self.log = PairLog()
         self.steps: list[str] = []
-        self.editing: EditSearch | None = None
         self._scoring, self._variants, self._rows, self._reserve = scoring, variants, rows, reserve
 
     async def run(self, ending: str, study_name: str) -> Finalist:
@@ -94,7 +93,7 @@ class FinalistSearch:
             return known
         evidence = EditEvidence(self._scoring, self._reserve, PairLog())
         outlook = self.planner.outlook(final=True) if best.choices else Outlook(0.0, 0.0)
-        search = self.editing = EditSearch(evidence, best.candidate(self._variants), self._rows, outlook)
+        search = EditSearch(evidence, best.candidate(self._variants), self._rows, outlook)
         stopped_by = await search.run()
         evidence.log.close()
         if search.leader.draft.own and not (search.leader.failures.grades or self.log.pairs):
