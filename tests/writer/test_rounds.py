@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -79,7 +80,14 @@ def test_options_and_reflections_bound_the_writers_calls():
 
 
 def test_edits_that_the_budget_left_untested_are_not_passed_off_as_useless():
-    result = search(RuleWorld(scored_by="labels"), 100)
+    world = RuleWorld(scored_by="labels")
+
+    async def dear_writer(request):
+        reply = await world.transport(request)
+        return replace(reply, output_tokens=15_000) if request.purpose == "writer" else reply
+
+    space = world.space(budget={"calls": 500, "usd": 0.015})
+    result = promptopt.search(space, data=world.rows(), transport=dear_writer, track=False)
 
     assert {one.why for one in result.writing.edits} == {"it was not tested"}
     assert any("budget ended before" in note for note in result.notes)
