@@ -1,21 +1,24 @@
-"""promptopt's own CPU and wall time beside bare litellm calls: python -m benchmarks.overhead"""
+"""promptopt's own CPU and wall time beside bare litellm calls: python -m benchmarks.overhead [ROUNDS]"""
 
 import json
 import statistics
 import sys
 import tempfile
-import time
 from pathlib import Path
+from typing import NamedTuple
 
-from benchmarks.processes import PROMPTOPT, measure
+from benchmarks.processes import PROMPTOPT, Usage, measure
 from tests.simulation.project import write_project
 from tests.simulation.server import serve
 from tests.simulation.world import Option, World
 
-CALLS = 8000
 CONCURRENCY = 64
 LATENCY = 0.5
-REPEATS = 3
+COMMAND = (*PROMPTOPT, "search", "space.yaml")
+PYTHON = (sys.executable, "-c", "import promptopt; promptopt.search('space.yaml')")
+# litellm takes longer over a name that its price table lacks.
+UNLISTED = {"target": "openai/target", "judge": "openai/judge"}
+LISTED = {"target": "openai/gpt-4o-mini", "judge": "openai/gpt-4o"}
 
 IMPORT_LITELLM = (
     "from promptopt.models.litellm_import import keep_litellm_offline as f; f(); import litellm\n"
@@ -37,40 +40,58 @@ asyncio.run(main())
 """
 
 
-def main() -> None:
+class Case(NamedTuple):
+    words: tuple[str, ...]
+    calls: int
+    names: dict[str, str]
+
+
+CASES = {
+    "command": Case(COMMAND, 8000, UNLISTED),
+    "command, listed models": Case(COMMAND, 8000, LISTED),
+    "Python, listed models": Case(PYTHON, 8000, LISTED),
+    "command, small": Case(COMMAND, 800, LISTED),
+}
+
+
+def side_by_side(case: Case, seed: int, folder: Path) -> tuple[int, Usage, Usage]:
+    """A search, and then its requests through litellm alone."""
     options = [Option(), Option(0.15), Option(-0.2), Option(0, 1.3), Option(0.05, 0.9)]
-    world = World([options] * 6, row_count=1000)
-    moments: list[float] = []
-    with (
-        tempfile.TemporaryDirectory() as name,
-        serve(world.reply, latency=LATENCY, fault=lambda *_: moments.append(time.monotonic())) as endpoint,
-    ):
-        folder = Path(name)
-        space = write_project(
-            world, endpoint.url, folder, CONCURRENCY, budget={"calls": CALLS}, stop_early=False
+    world = World([options] * 6, row_count=1000, seed=seed)
+    with serve(world.reply, latency=LATENCY) as endpoint:
+        usual = world.space(endpoint.url)
+        models = {role: usual[role] | {"model": name} for role, name in case.names.items()}
+        write_project(
+            world, endpoint.url, folder, CONCURRENCY, budget={"calls": case.calls}, stop_early=False, **models
         )
-        began = time.monotonic()
-        ours = measure(*PROMPTOPT, "search", space, folder=folder)
-        calls, start_up, calling = endpoint.calls, moments[0] - began, moments[-1] - moments[0] + LATENCY
-        ideal = calls * LATENCY / CONCURRENCY
-        print(f"search: {calls} calls, at most {endpoint.most_in_flight} in flight, {ours}")
-        print(
-            f"  wall: {start_up:.1f} s to start, {calling / ideal:.2f} times the ideal {ideal:.1f} s while "
-            f"calling, {(ours.seconds - start_up) / ideal:.2f} times until it exits"
-        )
+        ours, calls = measure(*case.words, folder=folder), endpoint.calls
         (folder / "requests.jsonl").write_text("".join(json.dumps(body) + "\n" for body in endpoint.requests))
-        bare = measure(sys.executable, "-c", BARE_CALLS, endpoint.url, folder=folder)
-        print(f"bare litellm: {bare}\n  CPU ratio: {ours.cpu_seconds / bare.cpu_seconds:.2f}")
-        commands = {
-            "import litellm": (sys.executable, "-c", IMPORT_LITELLM),
-            "--help": (*PROMPTOPT, "--help"),
-            "search --help": (*PROMPTOPT, "search", "--help"),
-            "search --dry-run": (*PROMPTOPT, "search", str(space), "--dry-run"),
-            "export": (*PROMPTOPT, "export", "--to", "prompt.yaml", "--force"),
-        }
-        for label, words in commands.items():
-            seconds = statistics.median(measure(*words, folder=folder).seconds for _ in range(REPEATS))
-            print(f"{label}: {seconds:.2f} s")
+        return calls, ours, measure(sys.executable, "-c", BARE_CALLS, endpoint.url, folder=folder)
+
+
+def time_short_commands(folder: Path) -> None:
+    commands = {
+        "import litellm": (sys.executable, "-c", IMPORT_LITELLM),
+        "--help": (*PROMPTOPT, "--help"),
+        "search --dry-run": (*COMMAND, "--dry-run"),
+        "export": (*PROMPTOPT, "export", "--to", "prompt.yaml", "--force"),
+    }
+    for label, words in commands.items():
+        print(f"{label}: {statistics.median(measure(*words, folder=folder).seconds for _ in range(3)):.2f} s")
+
+
+def main() -> None:
+    print("search | seed | calls | CPU s | bare CPU s | CPU ratio | wall ratio")
+    with tempfile.TemporaryDirectory() as name:
+        for seed in range(int(sys.argv[1]) if sys.argv[1:] else 3):
+            for label, case in CASES.items():
+                calls, ours, bare = side_by_side(case, seed, Path(name, f"{label} {seed}"))
+                print(
+                    f"{label} | {seed} | {calls} | {ours.cpu_seconds:.1f} | {bare.cpu_seconds:.1f} | "
+                    f"{ours.cpu_seconds / bare.cpu_seconds:.2f} | {ours.seconds / bare.seconds:.2f}",
+                    flush=True,
+                )
+        time_short_commands(Path(name, "command 0"))
 
 
 if __name__ == "__main__":

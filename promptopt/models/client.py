@@ -219,7 +219,7 @@ class Client:
 
     def _route(self, model: Model) -> Route:
         price = model.price and (model.price.input, model.price.output)
-        extras = repr((model.params, getattr(model, "json_schema", None)))
+        extras = repr((model.params, model.reply_schema))
         name = (model.model, model.api_base, model.temperature, model.max_tokens, price, extras)
         if name not in self._routes:
             remember({"api_base": model.api_base, **model.params})

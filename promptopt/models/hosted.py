@@ -57,7 +57,7 @@ class Hosted:
             stated["num_ctx"] = self._context(request)
         if request.tools:
             stated["tools"] = copy.deepcopy(list(request.tools))
-        if schema := getattr(model, "json_schema", None):
+        if schema := model.reply_schema:
             stated["response_format"] = {
                 "type": "json_schema",
                 "json_schema": {"name": "answer", "schema": schema},

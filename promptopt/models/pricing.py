@@ -44,7 +44,8 @@ class Pricing:
             usd, unproven = (self.usd(most_read, n) for n in (longest, max(longest, output_limit.FIRST)))
         else:
             usd = unproven = self.usd(read, min(longest or TYPICAL_REPLY_TOKENS, TYPICAL_REPLY_TOKENS))
-        return Hold(request.purpose, self._model.model, self.usd(read, 0), usd, unproven, self._priced)
+        kind = f"{request.purpose} {self._model.model}"
+        return Hold(request.purpose, kind, self.usd(read, 0), usd, unproven, self._priced)
 
     def affords(self, limit: int) -> bool:
         return not self._cap or self.usd(0, limit) <= SHARE_OF_THE_CAP * self._cap

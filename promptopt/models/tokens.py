@@ -20,7 +20,7 @@ def estimate_tokens(messages: Iterable[Message]) -> int:
 
 
 def input_tokens(request: Request) -> int:
-    parts = filter(None, (request.tools, getattr(request.model, "json_schema", None)))
+    parts = filter(None, (request.tools, request.model.reply_schema))
     return estimate_tokens(request.messages) + sum(tokens_in(json.dumps(part, default=str)) for part in parts)
 
 
@@ -31,7 +31,7 @@ def output_tokens(reply: Reply) -> int:
 def most_input_tokens(request: Request) -> int:
     """A token is at least one byte. The margin is for the chat template, and a preamble about tools."""
     model = request.model
-    has_preamble = model.params or request.tools or getattr(model, "json_schema", None)
+    has_preamble = model.params or request.tools or model.reply_schema
     margin = 512 + len(json.dumps(model.params, default=str)) if has_preamble else 64
     return input_tokens(request) * _BYTES_A_TOKEN + margin
 

@@ -1,10 +1,11 @@
 """Find a better prompt."""
 
 import asyncio
+import gc
 import logging
 import time
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import AsyncIterator, Callable
+from contextlib import ExitStack, asynccontextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -30,8 +31,10 @@ if TYPE_CHECKING:
     from promptopt.tracking import Tracker
 
 PROGRESS_SECONDS = 0.5
-TRACKING_SECONDS = 5.0
-TRACKING_SHARE_OF_TIME = 0.02
+LEAST_TRACKING_GAP, MOST_TRACKING_GAP = 5.0, 60.0
+TRACKING_GAP_GROWTH = 1.3
+"""Estimates move less as a search goes on, and each update rewrites the leaders' runs."""
+OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 
 async def search_async(
@@ -64,7 +67,10 @@ async def search_async(
     shared = bool(storage and storage.startswith("postgres"))
     folder = folder_for(task, out, storage, resumable=not (target or transport or callable(metric)))
     run_id = run_id_for(folder, shared=shared)
-    async with open_evaluator(task, account=run_id, storage=storage, transport=transport) as evaluator:
+    async with (
+        _fewer_collections(),
+        open_evaluator(task, account=run_id, storage=storage, transport=transport) as evaluator,
+    ):
         with ExitStack() as stack:
             if not shared:
                 stack.enter_context(folder.locked())
@@ -99,6 +105,17 @@ async def search_async(
 search = blocking(search_async)
 
 
+@asynccontextmanager
+async def _fewer_collections() -> AsyncIterator[None]:
+    """At Python's usual threshold, each call's objects are scanned again and again while it is in flight."""
+    usual = gc.get_threshold()
+    with ExitStack() as undo:
+        if 0 < usual[0] < OBJECTS_BETWEEN_COLLECTIONS:
+            gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+            undo.callback(gc.set_threshold, *usual)
+        yield
+
+
 async def _watch(
     run: Run,
     evaluator: Evaluator,
@@ -108,7 +125,7 @@ async def _watch(
 ) -> None:
     budget = evaluator.task.space.budget
     pace = Pace(budget, evaluator.ledger.spent())
-    tracking_due = 0.0
+    tracking_due, gap = 0.0, LEAST_TRACKING_GAP
     while tracker or on_progress:
         spent = evaluator.ledger.spent()
         if on_progress:
@@ -122,7 +139,7 @@ async def _watch(
                     "`on_progress` raised. The search goes on without it."
                 )
                 on_progress = None
-        if tracker and (began := time.monotonic()) >= tracking_due:
+        if tracker and time.monotonic() >= tracking_due:
             tracker.update(run.search.planner.trials() if run.search else [], spent)
-            tracking_due = began + max(TRACKING_SECONDS, (time.monotonic() - began) / TRACKING_SHARE_OF_TIME)
+            tracking_due, gap = time.monotonic() + gap, min(gap * TRACKING_GAP_GROWTH, MOST_TRACKING_GAP)
         await asyncio.sleep(PROGRESS_SECONDS)

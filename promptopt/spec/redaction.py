@@ -1,5 +1,6 @@
 """Keeping keys out of whatever is stored or shown."""
 
+import functools
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -30,7 +31,7 @@ _header_values: set[str] = set()
 
 def redact(text: str) -> str:
     """For errors, logs and settings: hides the keys that we know, and whatever looks like one."""
-    return _redact(text, _forms({*_secrets_in(os.environ), *_remembered, *_header_keys, *_header_values}))
+    return _redact(text, _with_environment(*_remembered, *_header_keys, *_header_values))
 
 
 def redact_settings(settings: Any) -> Any:
@@ -48,7 +49,7 @@ def without_keys(settings: Any) -> Any:
     if isinstance(settings, list | tuple):
         return [without_keys(value) for value in settings]
     if isinstance(settings, str):
-        return _redact(settings, _forms({*_secrets_in(os.environ), *_remembered}))
+        return _redact(settings, _with_environment(*_remembered))
     return settings
 
 
@@ -102,6 +103,16 @@ def _without_headers(settings: Any, name: Any = None) -> Any:
     if isinstance(settings, list):
         return [_without_headers(value, name) for value in settings]
     return settings
+
+
+def _with_environment(*secrets: str) -> list[str]:
+    return _known(secrets, tuple(os.environ.items()))
+
+
+@functools.lru_cache(maxsize=4)
+def _known(secrets: tuple[str, ...], environment: tuple[tuple[str, str], ...]) -> list[str]:
+    """Cached, since every cell of a table is redacted."""
+    return _forms({*secrets, *_secrets_in(dict(environment))})
 
 
 def _forms(secrets: Iterable[str]) -> list[str]:

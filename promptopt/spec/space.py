@@ -63,6 +63,11 @@ class Model(Section):
         return self.model.startswith(LOCAL_PREFIX)
 
     @property
+    def reply_schema(self) -> dict[str, Any] | None:
+        """Only a target has one."""
+        return vars(self).get("json_schema")
+
+    @property
     def is_random(self) -> bool:
         """Whether asking again can give another answer. Hosted models sample unless told not to."""
         return not self.is_local if self.temperature is None else self.temperature > 0

@@ -23,7 +23,8 @@ class Hold:
     """One attempt's claim on the budget."""
 
     purpose: str
-    model: str
+    kind: str
+    """The purpose and the model, whose calls are tallied together."""
     input_usd: float
     """As estimated from the text."""
     usd: float
@@ -32,10 +33,6 @@ class Hold:
     """What it might cost if the output limit turns out not to bind."""
     priced: bool
     granted: bool = False
-
-    @property
-    def kind(self) -> str:
-        return f"{self.purpose} {self.model}"
 
 
 class Bill(NamedTuple):

@@ -5,6 +5,7 @@ import contextlib
 import math
 import time
 import uuid
+from collections import defaultdict
 from collections.abc import Callable
 from typing import Literal
 
@@ -166,10 +167,13 @@ class Ledger:
         return None
 
     def _held(self, account: Account) -> dict[str, Unbilled]:
-        held: dict[str, Unbilled] = {}
+        kinds: defaultdict[str, list[Hold]] = defaultdict(list)
         for hold in self._in_flight.values():
-            held[hold.kind] = held.get(hold.kind, Unbilled()).plus(1, hold.input_usd, account.most_usd(hold))
-        return held
+            kinds[hold.kind].append(hold)
+        return {
+            kind: Unbilled(len(held), sum(one.input_usd for one in held), sum(map(account.most_usd, held)))
+            for kind, held in kinds.items()
+        }
 
     def _forget_dead(self, account: Account) -> None:
         for worker in account.in_flight.keys() - {self._worker}:

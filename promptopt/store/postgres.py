@@ -48,12 +48,11 @@ class PostgresStore(SqlStore):
         # Every worker queues for this lock. Statements go together, so it is held for one round trip.
         with self._connection() as connection, undone_on_error(connection):
             cursor = psycopg.ClientCursor(cast(Any, connection.connection.driver_connection))
-            place = {"namespace": namespace, "key": key}
-            cursor.execute(f"{self._begin_alone(key)}; {GET_ONE.compile(connection)}", place)
+            cursor.execute(f"{self._begin_alone(key)}; {GET_ONE}", (namespace, key))
             row = cursor.set_result(-1).fetchone()
             document = json.loads(row[1]) if row else {}
             yield document
-            cursor.execute(f"{PUT.compile(connection)}; COMMIT", place | {"value": json.dumps(document)})
+            cursor.execute(f"{PUT}; COMMIT", (namespace, key, json.dumps(document)))
 
     @asynccontextmanager
     async def claim(self, name: str) -> AsyncIterator[bool]:

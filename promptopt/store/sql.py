@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from typing import Self
 
-from sqlalchemy import URL, Connection, Engine, bindparam, text
+from sqlalchemy import URL, Connection, Engine
 from sqlalchemy.exc import DBAPIError
 
 from promptopt.errors import InputError, PromptoptError
@@ -18,45 +18,51 @@ VERSION = 2
 
 _CREATE = """CREATE TABLE IF NOT EXISTS promptopt_documents
     (namespace TEXT NOT NULL, key TEXT NOT NULL, value TEXT NOT NULL, PRIMARY KEY (namespace, key))"""
-_SELECT = "SELECT key, value FROM promptopt_documents WHERE namespace = :namespace AND key "
-_INSERT = "INSERT INTO promptopt_documents VALUES (:namespace, :key, :value) ON CONFLICT (namespace, key) DO "
-GET_ONE = text(_SELECT + "= :key")
-_GET_MANY = text(_SELECT + "IN :keys").bindparams(bindparam("keys", expanding=True))
-_ADD = text(_INSERT + "NOTHING")
-PUT = text(_INSERT + "UPDATE SET value = excluded.value")
+_SELECT = "SELECT key, value FROM promptopt_documents WHERE namespace = %s AND key "
+_INSERT = "INSERT INTO promptopt_documents VALUES (%s, %s, %s) ON CONFLICT (namespace, key) DO "
+GET_ONE = _SELECT + "= %s"
+_ADD = _INSERT + "NOTHING"
+PUT = _INSERT + "UPDATE SET value = excluded.value"
 _KEYS_A_QUERY = 500
 
 
 class SqlDocuments:
+    """On the driver's own cursor: each call makes several statements, and SQLAlchemy doubles their cost."""
+
     def __init__(self, connection: Connection) -> None:
-        self.connection = connection
+        self._cursor = connection.connection.cursor()
+        self._mark = "?" if connection.dialect.paramstyle == "qmark" else "%s"
+
+    def execute(self, statement: str, *values: str) -> None:
+        self._cursor.execute(statement.replace("%s", self._mark), values)
 
     def get(self, namespace: str, key: str) -> JSON | None:
-        row = self.connection.execute(GET_ONE, {"namespace": namespace, "key": key}).first()
-        return json.loads(row[1]) if row else None
+        return self.get_many(namespace, [key]).get(key)
 
     def get_many(self, namespace: str, keys: Collection[str]) -> dict[str, JSON]:
         wanted = list(keys)
         found: dict[str, str] = {}
         for start in range(0, len(wanted), _KEYS_A_QUERY):
-            values = {"namespace": namespace, "keys": wanted[start : start + _KEYS_A_QUERY]}
-            found.update(self.connection.execute(_GET_MANY, values).all())
+            some = wanted[start : start + _KEYS_A_QUERY]
+            self.execute(f"{_SELECT}IN ({', '.join(['%s'] * len(some))})", namespace, *some)
+            found.update(self._cursor.fetchall())
         return {key: json.loads(value) for key, value in found.items()}
 
     def put_many(self, namespace: str, values: Mapping[str, JSON]) -> None:
-        self.connection.execute(PUT, _rows(namespace, values))
+        self._insert(PUT, namespace, values)
 
     def add_many(self, namespace: str, values: Mapping[str, JSON]) -> dict[str, JSON]:
         """Store those that are new. Returns what each key now holds."""
-        rows = _rows(namespace, values)
-        if self.connection.execute(_ADD, rows).rowcount == len(rows):
-            return {row["key"]: json.loads(row["value"]) for row in rows}
+        rows = self._insert(_ADD, namespace, values)
+        if self._cursor.rowcount == len(rows):
+            return {key: json.loads(value) for _, key, value in rows}
         return self.get_many(namespace, values)
 
-
-def _rows(namespace: str, values: Mapping[str, JSON]) -> list[dict[str, str]]:
-    # Sorted, so that two workers who write the same keys cannot deadlock.
-    return [{"namespace": namespace, "key": key, "value": json.dumps(values[key])} for key in sorted(values)]
+    def _insert(self, statement: str, namespace: str, values: Mapping[str, JSON]) -> list[tuple[str, ...]]:
+        # Sorted, so that two workers who write the same keys cannot deadlock.
+        rows: list[tuple[str, ...]] = [(namespace, key, json.dumps(values[key])) for key in sorted(values)]
+        self._cursor.executemany(statement.replace("%s", self._mark), rows)
+        return rows
 
 
 class SqlStore(ABC):
@@ -117,13 +123,14 @@ class SqlStore(ABC):
     @contextmanager
     def transaction(self, name: str) -> Iterator[SqlDocuments]:
         with self._connection() as connection, undone_on_error(connection):
-            connection.exec_driver_sql(self._begin_alone(name))
-            yield SqlDocuments(connection)
-            connection.exec_driver_sql("COMMIT")
+            documents = SqlDocuments(connection)
+            documents.execute(self._begin_alone(name))
+            yield documents
+            documents.execute("COMMIT")
 
     def _upgrade(self) -> None:
         with self.transaction("schema") as documents:
-            documents.connection.exec_driver_sql(_CREATE)
+            documents.execute(_CREATE)
             version = documents.get("store", "version") or 0
             if version > VERSION:
                 raise InputError(

@@ -232,7 +232,7 @@ def test_a_database_that_goes_silent_is_given_up_on(caller, postgres_url, monkey
         async def blocks_the_table(request):
             if not sent:
                 documents = stack.enter_context(other.transaction("blocker"))
-                documents.connection.exec_driver_sql("LOCK TABLE promptopt_documents")
+                documents.execute("LOCK TABLE promptopt_documents")
                 monkeypatch.setattr("promptopt.store.postgres.SILENT_SECONDS", 0.3)
             sent.append(request)
             return Reply("new", 10, 10)
