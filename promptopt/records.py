@@ -130,6 +130,7 @@ class Answer:
 
 REFUSED, UNMET = "the provider would not answer", "it does not meet"
 """How the fault of a refused answer begins, and that of one that fails a `must` question."""
+EMPTY = "it is empty"
 
 
 class Grade(NamedTuple):

@@ -43,6 +43,8 @@ class Forecast:
     notes: list[str]
     by_right_answers: bool = False
     """Whether a point of win rate is two points of accuracy, as under a built-in metric with no judge."""
+    holdout_usd: float | None = None
+    """The part of `expected_usd` that is not spent when no variant is worth a test."""
 
 
 def dry_run(space: SpaceLike | None = None, *, data: "DataLike | None" = None) -> Forecast:
@@ -83,6 +85,7 @@ def forecast(task: Task, plan: BudgetPlan, rates: Rates, notes: list[str]) -> Fo
         smallest_gain=plan.holdout.detectable,
         notes=notes,
         by_right_answers=bool(space.metric and space.metric.kind and not space.judge),
+        holdout_usd=expected_usd and share * stages["holdout"][1],
     )
 
 

@@ -15,7 +15,7 @@ MARGIN = 1.3
 HIDDEN_FAILURES = 4
 """A margin on the failures seen, most of which are hidden while calls in flight count as made."""
 MOST_KEPT = 0.5
-"""Of the dollars and minutes that the audit and the first variants left."""
+"""Of the dollars and minutes that the first calls and the audit left."""
 
 
 @dataclass
@@ -121,7 +121,7 @@ class HoldoutReserve:
         return calls
 
     def _usd_an_attempt(self, spent: Spend) -> float:
-        """A call that ends with no bill counts at its worst case, which can dwarf the rest."""
+        """With a share of what is assumed for lost calls, which can dwarf the rest."""
         return self._usd_a_call + spent.assumed_usd / max(spent.calls, 1)
 
     @property

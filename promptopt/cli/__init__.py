@@ -1,6 +1,8 @@
 """The command line: parse, call one public function, print."""
 
 import argparse
+import atexit
+import gc
 import io
 import sys
 from collections.abc import Sequence
@@ -25,6 +27,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     # A Windows console or a pipe may have an encoding that lacks some of what is printed.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    # Python's last collections would take a second to walk litellm's objects, only to exit.
+    atexit.register(gc.freeze)
     words = list(sys.argv[1:] if argv is None else argv)
     parser = argparse.ArgumentParser(
         prog="promptopt",

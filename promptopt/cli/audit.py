@@ -22,6 +22,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from promptopt.auditing.api import audit
     from promptopt.cli.terminal import ready_to_type
+    from promptopt.report.summary import spending
+    from promptopt.results import Spend
     from promptopt.spec.bundled import example_space
     from promptopt.text import plain
 
@@ -30,8 +32,7 @@ def run(args: argparse.Namespace) -> int:
     if args.json:
         print(json.dumps(found, indent=2, allow_nan=False))
     else:
-        spent = found["spent"]
-        cost = f" and ${spent['usd']:.4f}" if spent["usd"] else ""
-        text = "\n\n".join([*found["verdict"], *found["notes"], f"Spent {spent['calls']} calls{cost}."])
+        spent = f"Spent {spending(Spend(**found['spent']))}."
+        text = "\n\n".join([*found["verdict"], *found["notes"], spent])
         print(plain(ready_to_type(text, space)))
     return CheckTripped.exit_code if found["failed"] or found["drift"]["detected"] else 0

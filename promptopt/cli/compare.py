@@ -40,6 +40,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _markdown(result: "CompareResult") -> str:
+    from promptopt.report.summary import spending
     from promptopt.text import dollars, percent, percent_range, times
 
     heading = f"### Prompt check: {result.decision.replace('_', ' ')}\n\n{result.reason}"
@@ -59,7 +60,7 @@ def _markdown(result: "CompareResult") -> str:
         "Loss too small to detect": not result.metric
         and f"under {100 * result.undetectable_loss:.0f} points",
         "Pairs compared": f"{result.pairs:,} on {result.n:,} rows, {result.missing:,} missing",
-        "Spent on this check": f"{spent.calls:,} calls" + (f", {dollars(spent.usd)}" if spent.usd else ""),
+        "Spent on this check": spending(spent),
     }
     table = [f"| {name} | {value} |" for name, value in rows.items() if value]
     return "\n".join([heading, "", "| Candidate against baseline | |", "|---|---|", *table])

@@ -62,8 +62,15 @@ def progress_display() -> Iterator[Callable[[Progress], None]]:
 
 def _forecast_line(forecast: "Forecast") -> str:
     cost = f" and {dollars(forecast.expected_usd)}" if forecast.expected_usd else ""
-    line = f"Expect {forecast.expected_calls:,} calls{cost}, or less if it stops early."
-    return " ".join(["The first calls worked.", line, *forecast.notes])
+    expect = f"The first calls worked. Expect {forecast.expected_calls:,} calls{cost}."
+    return " ".join([expect, _what_spends_less(forecast), *forecast.notes])
+
+
+def _what_spends_less(forecast: "Forecast") -> str:
+    less = f"{forecast.expected_calls - forecast.calls.get('holdout', 0):,} calls"
+    if forecast.expected_usd and forecast.holdout_usd:
+        less += f" and {dollars(forecast.expected_usd - forecast.holdout_usd)}"
+    return f"If no variant is worth a test, that is {less}. A search that stops early spends less."
 
 
 def _progress_line(progress: Progress) -> str:
@@ -143,7 +150,7 @@ def print_forecast(forecast: "Forecast") -> None:
         f"Rows: {forecast.search_rows:,} to search on, {forecast.holdout_rows:,} held out",
         f"Calls: expected {forecast.expected_calls:,} ({stages}), worst case {forecast.worst_calls:,}",
         f"Dollars: {money}",
-        "A search that stops early, as when nothing more can be gained, spends less.",
+        _what_spends_less(forecast),
         f"Smallest gain that the holdout could confirm: about {scale * forecast.smallest_gain:.0f} points of "
         f"{unit}",
     ]

@@ -21,7 +21,7 @@ DECISIONS: dict[Finding, Decision] = {
     "within_noise": "inconclusive",
     "behind": "keep_baseline",
 }
-Doubt = Literal["length", "noisy_judge", "as_written", "one_reply", "drift"]
+Doubt = Literal["length", "noisy_judge", "as_written", "blanks", "one_reply", "drift"]
 
 
 def find(analysis: Analysis, guards: Sequence[Guard]) -> Finding:
@@ -57,6 +57,10 @@ def doubt(analysis: Analysis) -> Doubt | None:
         return "length" if analysis.shift and analysis.as_is.holds else None
     if analysis.loses_as_written or evidence.lacks_as_written:
         return "as_written"
+    if evidence.blanks and not (
+        (answered := evidence.without_blanks()) and Analysis(answered, analysis.is_early).deciding.holds
+    ):
+        return "blanks"
     return "one_reply" if is_mostly_one_reply(analysis) else "drift" if evidence.drifted else None
 
 

@@ -34,6 +34,13 @@ def not_run(analysis: Analysis, control: Control) -> str:
     return f"The judge gave too few verdicts {how}.{first_cause(again[control])}"
 
 
+def rests_on_blanks(analysis: Analysis) -> str:
+    return (
+        f"But that rests on {analysis.evidence.blanks:,} empty answers from the baseline, and those can be "
+        "the provider's fault."
+    )
+
+
 def figures(analysis: Analysis, test: Test, name: str) -> str:
     """What the prompt scored, in the metric's units where there is one."""
     moved = analysis.metric.movement() if analysis.metric else ""
@@ -118,6 +125,8 @@ def _doubt(analysis: Analysis, holdout: Holdout) -> str:
     match doubt(analysis):
         case "drift":
             return "But the judge has drifted from its reference."
+        case "blanks":
+            return f"{rests_on_blanks(analysis)} A search with another --out asks for them again."
         case "one_reply":
             return (
                 "But it gave the same reply to most inputs, unlike the baseline, and that can fool a judge."
@@ -164,7 +173,8 @@ def _cost(holdout: Holdout) -> str:
 
 def _remarks(analysis: Analysis, holdout: Holdout) -> str:
     seen, remarks = holdout.pairs + holdout.missing, ""
-    if seen < holdout.planned and holdout.rows_to_settle:
+    # No early look comes before `few_pairs`.
+    if seen < holdout.planned and (holdout.rows_to_settle or seen < SETTINGS.few_pairs):
         remarks += f" The budget ended after {seen:,} of the {holdout.planned:,} planned pairs."
     if holdout.missing:
         cause = first_cause(analysis.evidence.pairs)

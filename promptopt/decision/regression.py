@@ -8,7 +8,14 @@ from promptopt.decision.analysis import Analysis, Test
 from promptopt.decision.guards import is_mostly_one_reply
 from promptopt.decision.holdout_plan import margin_for_power
 from promptopt.decision.judge_noise import loss_behind
-from promptopt.decision.reasons import CONTROL_WORDS, figures, how_long, not_run, what_got_worse
+from promptopt.decision.reasons import (
+    CONTROL_WORDS,
+    figures,
+    how_long,
+    not_run,
+    rests_on_blanks,
+    what_got_worse,
+)
 from promptopt.decision.settings import SETTINGS
 from promptopt.records import Control, Draw
 from promptopt.results import Guard
@@ -71,6 +78,10 @@ def _by_the_pairs(analysis: Analysis) -> tuple[Outcome, str]:
         return "needs_review", f"That is without Markdown. {not_run(analysis, 'as_written')}"
     if is_mostly_one_reply(analysis):
         return "needs_review", "But it gave the same reply to most inputs, unlike the baseline."
+    if evidence.blanks and not (
+        (answered := evidence.without_blanks()) and _by_the_pairs(Analysis(answered))[0] == "no_regression"
+    ):
+        return "needs_review", f"{rests_on_blanks(analysis)} Run the check again to ask for them anew."
     if analysis.strict.holds:
         return "no_regression", "That rules out a loss."
     return "no_regression", f"That shows no loss. {_could_have_missed(analysis)}"

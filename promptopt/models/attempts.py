@@ -53,7 +53,12 @@ class Call:
     send: Sender
     keep: Keep | None
     ledger: "Ledger | None"
+    buyer: str
+    """The reply's `run`."""
     was_empty: bool = False
+    losses: int = 0
+    """Attempts that brought no bill, outside an outage."""
+    losses_at_worst: int = 0
     without_limit: bool = False
     raised_limit: int | None = None
     bill: Bill = Bill("unsent")  # noqa: RUF009
@@ -108,7 +113,7 @@ class Call:
             reply, headers = await self._sent(request, ticket)
         except Failure as failure:
             if failure.kind != "output_spent":
-                self.bill = self._bill_for(failure)
+                self.bill = self._bill_for(ticket, failure)
                 return self._refusal_or_raise(ticket, failure, limit)
             reply, headers = Reply("", cut_off=True), failure.headers
         reply, counted = self._tidied(reply, stated_output_tokens(request.model))
@@ -119,11 +124,20 @@ class Call:
             self._learn_length(limit, reply, counted)
         return reply
 
-    def _bill_for(self, failure: Failure) -> Bill:
+    def _bill_for(self, ticket: Ticket, failure: Failure) -> Bill:
         used = failure.used
         if used.input_tokens and used.output_tokens:
             return Bill("billed", self.route.pricing.bill(used), used.input_tokens, used.output_tokens)
-        return Bill("timed out" if failure.timed_out else "lost" if failure.maybe_billed else "billed")
+        if not failure.maybe_billed:
+            return Bill("billed")
+        # A gateway drops the replies that take long, and they are the dear ones. An outage drops any.
+        self.losses += not ticket.probe
+        if not (failure.timed_out or self.route.endpoint.took_long(ticket)) and (
+            ticket.probe or self.losses == 1
+        ):
+            return Bill("lost")
+        attempts, self.losses_at_worst = max(self.losses - self.losses_at_worst, 1), self.losses
+        return Bill("maybe long", attempts=attempts)
 
     def _learn_length(self, limit: int, reply: Reply, counted: bool) -> None:
         """A reply that our own limit cut off is asked for again, so that a cap never shortens an answer."""
@@ -173,7 +187,8 @@ class Call:
         counted = reply.input_tokens > 0 and (reply.output_tokens > 0 or not has_output)
         written = max(reply.output_tokens, 0)
         if not counted:
-            written = max(written or tokens.output_tokens(reply), (reply.cut_off and limit) or 0)
+            unseen = limit if reply.cut_off and limit else self.route.pricing.reasoning_tokens(limit)
+            written = max(written or tokens.output_tokens(reply), unseen if has_output else 0)
         tidy = replace(
             reply,
             text=self._hidden(reply.text.encode(errors="replace").decode()),
@@ -182,7 +197,7 @@ class Call:
             version=self._hidden(reply.version),
             input_tokens=max(reply.input_tokens, 0) or tokens.input_tokens(self.request),
             output_tokens=written,
-            run=self.ledger.account if self.ledger else "",
+            run=self.buyer,
             time=time.time(),
         )
         return tidy, counted

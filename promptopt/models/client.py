@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import functools
 import os
+import time
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, Self, TypeVar
@@ -49,7 +50,7 @@ class Client:
         self._database = database
         self._ledger = ledger
         self._transport = transport
-        self._account = ledger.account if ledger else ""
+        self._account = self._run = ledger.account if ledger else ""
         self._cap = ledger.budget.usd if ledger else None
         self._hosted = hosted.Hosted()
         self._prices: dict[tuple[str, Any], Price | None] = {}
@@ -72,6 +73,8 @@ class Client:
         if self._ledger:
             with contextlib.suppress(PromptoptError) if raised else contextlib.nullcontext():
                 await self._ledger.save()
+                if self._cache and getattr(raised, "exit_code", None) == PromptoptError.exit_code:
+                    self._cache.forget_failures()
 
     def check(self, models: Iterable[Model]) -> None:
         """Raises InputError, with all that is wrong, for models that cannot be called within the budget."""
@@ -94,7 +97,7 @@ class Client:
         """Raises CallFailed, ProviderDown or BudgetSpent.
 
         `fresh` neither reads nor writes the cache. A reply that `accept` rejects is kept for this account
-        alone: a resume does not pay for it again, and another run asks anew. `send` serves this one request.
+        alone, as `Cache` describes. `send` serves this one request.
         """
         route = self._route(request.model)
         key = digest(route.identity, request.messages, request.sample, request.options, *request.tools)
@@ -102,7 +105,7 @@ class Client:
         reply = await self._reply(key, request, route, fresh, accept, send)
         if side:
             model = route.endpoint.name
-            if (newer := side.match.get(model)) and not self._comparable(reply, newer):
+            if (newer := side.match.get(model, side.otherwise)) and not self._comparable(reply, newer):
                 later_key = f"{key}+{versions.generation(newer)}"
                 reply = await self._reply(later_key, request, route, fresh, accept, send)
             side.replies.append((model, reply))
@@ -134,6 +137,14 @@ class Client:
                 return [made[index][0] for index in range(len(answers))]
         seen = ", ".join(sorted({reply.version for _, reply in replies}))
         raise CallFailed(f"the answers keep coming from different versions of the model ({seen})")
+
+    def from_this_run(self) -> contextlib.AbstractContextManager[None]:
+        """For an answer that will meet one made elsewhere just now, by a version that we do not see."""
+        return versions.making(versions.Side({}, otherwise=Reply("", run=self._run, time=time.time())))
+
+    def begin_test(self, name: str) -> None:
+        """From here on, replies count as another run's than those bought so far, or for another test."""
+        self._run = f"{self._account}/{name}"
 
     def price(self, model: Model) -> Price | None:
         """A listed price is pinned for the account, so that an upgrade cannot change it in mid-run."""
@@ -180,7 +191,7 @@ class Client:
         send: Transport | None,
     ) -> Reply:
         keep = functools.partial(self._cache.keep, key, accept) if self._cache and not fresh else None
-        call = Call(request, route, self._sender(request, send), keep, self._ledger)
+        call = Call(request, route, self._sender(request, send), keep, self._ledger, self._run)
         return await (call.run() if fresh else self._shared(key, call))
 
     async def _shared(self, key: str, call: Call) -> Reply:

@@ -25,6 +25,7 @@ PATIENCE_WHEN_THROTTLED = 70.0
 LONGEST_PROBE_GAP = 4.0
 DOWN_SECONDS = 10.0
 UNANSWERED_TO_PAUSE = 3
+JITTER_SECONDS = 1.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,7 +77,7 @@ class Endpoint:
         self._requests = RateLimit("requests", model.requests_per_minute)
         self._tokens = RateLimit("tokens", model.tokens_per_minute)
         self._output_tokens = 256.0
-        self._answered_at, self._slowest = -math.inf, 0.0
+        self._answered_at, self._slowest, self._usual_seconds = -math.inf, 0.0, 0.0
         self._unanswered = 0
         """Requests that have timed out since the last reply to any call."""
         self._adaptive_rate = AdaptiveRate()
@@ -131,12 +132,18 @@ class Endpoint:
         more = input_tokens + output_tokens - ticket.tokens
         self._tokens.correct(max(more, 0) if ticket.has_limit else more)
         self._answered_at, self._unanswered = self._now(), 0
-        self._slowest = max(self._slowest, self._answered_at - ticket.sent)
+        seconds = self._answered_at - ticket.sent
+        self._slowest = max(self._slowest, seconds)
+        self._usual_seconds += (seconds - self._usual_seconds) / (8 if self._usual_seconds else 1)
         self._output_tokens += (output_tokens - self._output_tokens) / 8
         self._timeouts *= 0.9
-        if self._now() - ticket.sent < self._timeout / 2:
+        if seconds < self._timeout / 2:
             self._limit = min(self._most, self._limit + (3 if self._cut_at is None else 1 / self._limit))
         self._breaker = None
+
+    def took_long(self, ticket: Ticket) -> bool:
+        """Whether an attempt that has just ended ran for over twice as long as replies do."""
+        return bool(self._slowest) and self._now() - ticket.sent > 2 * self._usual_seconds + JITTER_SECONDS
 
     def useless(self, ticket: Ticket, cause: str) -> None:
         """The provider is up, but turned this request down or wrote nothing. Raises if it always does."""

@@ -1,6 +1,5 @@
 """Under a dollar cap a reply needs a known bound, so calls are sent with one when the space states none."""
 
-import re
 from collections import deque
 
 from promptopt.models.failures import Failure
@@ -12,7 +11,6 @@ MOST_UNLISTED = 65_536
 TO_REASON = 16_384
 GROWTH = 4
 _REPLIES_TO_TRUST = 20
-_TOO_HIGH = re.compile(r"max_\w*tokens.*(too large|at most|less than|exceed|maximum|range)", re.IGNORECASE)
 
 
 class OutputLimit:
@@ -45,4 +43,4 @@ class OutputLimit:
 
 def is_blamed(failure: Failure) -> bool:
     """Whether the limit may be more than the model can write. Then the model's own limit is the bound."""
-    return failure.kind == "overflow" or (failure.kind == "rejected" and bool(_TOO_HIGH.search(str(failure))))
+    return failure.kind == "overflow" or (failure.kind == "rejected" and "token" in str(failure).lower())

@@ -47,6 +47,11 @@ class Pricing:
         kind = f"{request.purpose} {self._model.model}"
         return Hold(request.purpose, kind, self.usd(read, 0), usd, unproven, self._priced)
 
+    def reasoning_tokens(self, limit: int | None) -> int:
+        """What to assume of a reply that came with no count."""
+        typical = TYPICAL_REASONING_TOKENS if self.price and prices.reasons(self._model) else 0
+        return min(typical, limit or typical)
+
     def affords(self, limit: int) -> bool:
         return not self._cap or self.usd(0, limit) <= SHARE_OF_THE_CAP * self._cap
 

@@ -10,24 +10,27 @@ from promptopt.spec.redaction import redact
 
 _LONGEST_CAUSE = 400
 _NO_CREDIT = re.compile(
-    r"insufficient_quota|credit balance is too low|billing_hard_limit|RequestsPerDay"
-    r"|spend(?:ing)?[ _](?:limit|cap)|API usage limits"
+    r"insufficient[_ ](?:quota|balance)|credit balance is too low|billing_hard_limit|RequestsPerDay"
+    r"|spend(?:ing)?[ _](?:limit|cap)|API usage limits|Budget has been exceeded|Key limit exceeded",
+    re.IGNORECASE,
 )
-_WRONG_KEY = re.compile(r"API_KEY_INVALID|API key not valid")
+_WRONG_KEY = re.compile(r"API_KEY_INVALID|API key not valid|invalid_api_key|Incorrect API key")
 _OUTPUT_SPENT = re.compile(r"max_tokens or model output limit was reached")
 _TOO_LONG = re.compile(
     r"context[ _](?:length|window|size|limit)[ _](?:has been |is |was )?exceeded|exceed_context"
     r"|(?:exceed\w*|longer than|larger than|greater than|beyond|overflows?) [^.\"]{0,60}?"
-    r"(?:context|model.s max|max\w*[ _](?:model|input|prompt|sequence|seq))"
+    r"(?:context(?! deadline| cancel)|model.s max|model token limit"
+    r"|max\w*[ _](?:model|input|prompt|sequence|seq))"
     r"|maximum (?:context|prompt) length|(?:prompt|input|messages?) (?:is |are )?too long"
-    r"|`inputs`[^.]{0,40}must (?:be <=|have less than)|range of input length",
+    r"|`inputs`[^.]{0,40}must (?:be <=|have less than)|range of input length"
+    r"|too many (?:input )?tokens(?!, please wait)|reduce the length of the messages|context the overflows",
     re.IGNORECASE,
 )
-_FILTERED = re.compile(r"content_filter|content_policy_violation|input was flagged")
+_FILTERED = re.compile(r"content_filter|content_policy_violation|input was flagged|data_inspection_failed")
 # Gemini states its wait in the body, and words a limit by the minute as OpenAI does a spent quota.
 _RETRY_DELAY = re.compile(r'"retryDelay":\s*"([\d.]+s)"')
 _GATEWAY_GAVE_UP = (408, 504, 524)
-_OVERLOADED = (503, 529)
+_OVERLOADED = (498, 503, 529)
 
 
 def failure_of(error: Exception, body: Any) -> Failure:
@@ -56,7 +59,7 @@ def _inner_error(body: Any) -> tuple[int, str] | None:
     except (ValueError, LookupError, TypeError, RecursionError):
         return None
     code = str(error.get("code")) if isinstance(error, dict) else ""
-    status = int(code) if code.isdecimal() else 429 if "rate_limit" in code else 500
+    status = int(code) if code.isdecimal() else 429 if "rate_limit" in str(error) else 500
     return (status, json.dumps({"error": error})) if error else None
 
 
@@ -85,10 +88,10 @@ def _sorted(status: int, body: str, names_a_wait: bool, litellm_name: str) -> tu
     if _OUTPUT_SPENT.search(body):
         return "output_spent", "the output limit was reached"
     # No wait helps a request that is alone over the limit of tokens a minute.
-    if status == 429:
-        is_hopeless = "Request too large" in body
-        if is_hopeless or not _TOO_LONG.search(body):
-            return "rejected" if is_hopeless else "throttled", "rate limit"
+    if status in (413, 429) and "Request too large for" in body:
+        return "rejected", "rate limit"
+    if status == 429 and not _TOO_LONG.search(body):
+        return "throttled", "rate limit"
     if status == 413 or litellm_name == "ContextWindowExceededError" or _TOO_LONG.search(body):
         return "overflow", "too long"
     if status in _OVERLOADED:

@@ -78,8 +78,9 @@ def _parsed(body: Any) -> Mapping[str, Any]:
 
 def _finish_reason(choice: Any, sent: Mapping[str, Any]) -> str:
     """litellm calls every reason that it does not know "stop", and "error" too."""
-    with suppress(LookupError, TypeError):
-        return str(sent["choices"][0]["finish_reason"] or "")
+    with suppress(LookupError, TypeError, AttributeError):
+        first = sent["choices"][0]
+        return "error" if first.get("error") else str(first["finish_reason"] or "")
     fields = getattr(choice, "provider_specific_fields", None) or {}
     return str(fields.get("native_finish_reason") or sent.get("stop_reason") or choice.finish_reason)
 
@@ -100,15 +101,22 @@ def _usage(response: Any) -> Reply:
     prompt += read + written if read + written > prompt else 0
     reasoning = _count(getattr(usage, "completion_tokens_details", None), "reasoning_tokens")
     completion += reasoning if reasoning > completion else 0
-    cost = getattr(usage, "cost", None)
     return Reply(
         "",
         prompt,
         max(completion, _count(usage, "total_tokens") - prompt),
         cache_read_tokens=read,
         cache_write_tokens=written,
-        reported_usd=float(cost) if isinstance(cost, int | float) else 0.0,
+        reported_usd=_stated_usd(usage),
     )
+
+
+def _stated_usd(usage: Any) -> float:
+    """With the user's own key at a router, `cost` is only the router's fee."""
+    parts = [getattr(usage, "cost", None)]
+    if getattr(usage, "is_byok", False) and isinstance(details := getattr(usage, "cost_details", None), dict):
+        parts.append(details.get("upstream_inference_cost"))
+    return float(sum(part for part in parts if isinstance(part, int | float)))
 
 
 def _count(holder: Any, name: str) -> int:

@@ -35,6 +35,8 @@ class Side:
 
     match: dict[str, Reply]
     """For each model, a reply that cached ones must be comparable with."""
+    otherwise: Reply | None = None
+    """The same, for any other model."""
     replies: list[tuple[str, Reply]] = field(default_factory=list)
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from promptopt.errors import InputError
-from promptopt.records import REFUSED, Answer
+from promptopt.records import EMPTY, REFUSED, Answer
 from promptopt.scorers.formats import json_checker
 from promptopt.scorers.language import known_language, other_language
 from promptopt.spec.space import Gates
@@ -46,7 +46,7 @@ class FreeGates:
         if answer.tool_calls:
             return reasons
         if not _VISIBLE.search(text):
-            return [Reason("empty", "it is empty"), *reasons]
+            return [Reason("empty", EMPTY), *reasons]
         if self._json_fault and (fault := self._json_fault(text)):
             reasons.append(Reason("format", fault))
         if self._pattern and not self._pattern.search(text):

@@ -59,6 +59,8 @@ class HoldoutTest:
         if finalist.id == self.scorer.baseline.id:
             nothing = {"decision": "keep_baseline", "reason": NOTHING_FOUND[goal], "winner": None}
             return Tested(nothing | {"goal": goal}, {})
+        # The baseline may have answered these rows for an earlier finalist, before an unannounced upgrade.
+        evaluator.client.begin_test(self.ending)
         # A raised budget must not put a confirmed finalist to a larger, and so a second, test.
         in_this_run, this_try = digest(account, finalist.id), digest(account, self.ending)
         most_pairs = database.get(_CONFIRMED_ON, in_this_run) or most_pairs

@@ -87,7 +87,6 @@ class Start:
 
     fingerprints: dict[str, str]
     holdout_rows: int
-    pairs: int
 
 
 def begin(evaluator: Evaluator, folder: RunFolder) -> tuple[Start, BudgetPlan]:
@@ -102,9 +101,8 @@ def begin(evaluator: Evaluator, folder: RunFolder) -> tuple[Start, BudgetPlan]:
                 "folder and storage that it began with, or give another --out."
             )
         first = plan_budget(task, None, evaluator.target.calls_per_answer)
-        fields = {"fingerprints": now, "holdout_rows": first.holdout.rows, "pairs": first.search_pairs}
-        stored = database.setdefault("run", run_id, fields)
-    start = Start(**stored)
+        stored = database.setdefault("run", run_id, vars(Start(now, first.holdout.rows)))
+    start = Start(stored["fingerprints"], stored["holdout_rows"])
     changed = [
         name for name in {**now, **start.fingerprints} if now.get(name) != start.fingerprints.get(name)
     ]

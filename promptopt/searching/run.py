@@ -1,5 +1,6 @@
 """One run from its audit to its decision."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
 from dataclasses import asdict
 from functools import partial
@@ -21,16 +22,12 @@ from promptopt.reviewing.verdict import under_review, under_stored_labels
 from promptopt.searching.finalist import FinalistSearch
 from promptopt.searching.holdout import HoldoutTest
 from promptopt.searching.identity import begin
-from promptopt.searching.scoring import JournaledEvaluator, once
+from promptopt.searching.scoring import JournaledEvaluator, once, stored
 from promptopt.spec.variants import Variants
 from promptopt.store.folder import Phase, RunFolder, StoredPair
 from promptopt.store.journal import Journal
 
 NO_BETTER = "A larger budget confirmed no other prompt, so the winner that was confirmed before stands."
-
-
-async def _given(result: Result) -> Result:
-    return result
 
 
 class Run:
@@ -53,11 +50,13 @@ class Run:
     async def result(self) -> Result:
         """Leaves the pairs and the result in the run's folder."""
         step = f"result-{self._ending}"
-        stored = self._journal.stored(step)
-        saved = self._folder.result() if self._folder.is_whole else None
-        if stored is None or saved is None or saved.spent != Result.model_validate(stored).spent:
-            result = await once(self._journal, step, Result, partial(_given, await self._search(saved)))
-            self._folder.save_result(self._with_review(result, saved))
+        first, saved = stored(self._journal, step, Result), self._folder.whole_result()
+        if first and saved and saved.spent == first.spent:
+            return saved
+        # Every worker searches, since each needs the pairs for its own folder. The first result stands.
+        ours = await self._search(saved)
+        result = await once(self._journal, step, Result, partial(asyncio.sleep, 0, ours))
+        self._folder.save_result(self._with_review(result, saved))
         return self._folder.result()
 
     async def by_one_worker(self, name: str, work: Callable[[], Awaitable[Any]]) -> Any:

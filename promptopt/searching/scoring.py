@@ -9,9 +9,10 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import BeforeValidator, TypeAdapter
 
+from promptopt.decision.evidence import draw_of
 from promptopt.errors import BudgetSpent
 from promptopt.evaluator import Evaluator
-from promptopt.records import Candidate, Comparison, Control, Draw, Proposal
+from promptopt.records import EMPTY, Candidate, Comparison, Control, Draw, Proposal
 from promptopt.store.journal import Journal
 
 T = TypeVar("T")
@@ -73,16 +74,16 @@ class JournaledEvaluator:
         async def judge(draws: Sequence[Draw], earlier: ScoredStep) -> ScoredStep:
             with self.evaluator.client.metered() as charges:
                 pairs = await self.evaluator.score(candidate, against or self.baseline, draws, control)
-            kept = [pair for pair in earlier.pairs if pair.score is not None]
-            return ScoredStep(time.time(), [*kept, *pairs], earlier.charges | charges, earlier.context)
+            latest = {draw_of(pair): pair for pair in (*earlier.pairs, *pairs)}
+            return ScoredStep(time.time(), [*latest.values()], earlier.charges | charges, earlier.context)
 
         first = partial(judge, draws, ScoredStep(context=trial))
         scored = await once(self.journal, step, ScoredStep, first, slots=self._slots)
-        # Pairs that an earlier command left missing get another try.
-        while scored.at < self._began and (missing := _missing_draws(scored)):
+        # Pairs that an earlier command left missing, or with an empty baseline, get another try.
+        while scored.at < self._began and (failed := _failed_draws(scored)):
             step += "+"
             try:
-                again = partial(judge, missing, scored)
+                again = partial(judge, failed, scored)
                 scored = await once(self.journal, step, ScoredStep, again, slots=self._slots)
             except BudgetSpent:
                 break
@@ -96,5 +97,6 @@ class JournaledEvaluator:
             yield from (stored(self.journal, step, ScoredStep) or ScoredStep()).pairs
 
 
-def _missing_draws(scored: ScoredStep) -> list[Draw]:
-    return [Draw(pair.example, pair.sample) for pair in scored.pairs if pair.score is None]
+def _failed_draws(scored: ScoredStep) -> list[Draw]:
+    """Not those where only the candidate's answer is empty: further tries would hide how often it is."""
+    return [draw_of(pair) for pair in scored.pairs if pair.score is None or pair.baseline_fault == EMPTY]

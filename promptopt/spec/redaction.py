@@ -11,6 +11,10 @@ HIDDEN = "***"
 
 _SECRET_NAME = r"(?:key|key_id|token|secret|password|credentials|authorization|signature|sig)"
 _IS_SECRET_NAME = re.compile(rf"(?:^(?!key$)|[_-]|api|pg){_SECRET_NAME}$", re.IGNORECASE)
+# Digests keep to the narrower pattern above, so that stored replies and runs are still found.
+_IN_CAMEL_CASE = re.compile(r"[a-z](?:Key|KeyId|Token|Secret|Password|Credentials|Signature)$")
+# Any other key may be a word that answers use too, as `prompt_cache_key` is.
+_MAY_BE_A_WORD = re.compile(r"(?<!api)(?<!api[_-])key$", re.IGNORECASE)
 # In each, the group is the secret. None crosses a quote or a backslash, so redacted JSON stays JSON.
 _IN_URLS = (
     re.compile(r"://(?:[^\s/:@?#\"\\]*:|(?![^\s/@]*[?#]))([^\s/\"\\]+)@"),
@@ -25,18 +29,19 @@ _SCHEMAS = ("tools", "json_schema")
 _SIGNS_IN = re.compile(r"auth|cookie|token|key|secret|session|pass", re.IGNORECASE)
 _RANDOM = re.compile(r"(?=[a-z]*\d)(?=\d*[a-z])[a-z\d]{16}", re.IGNORECASE)
 _remembered: set[str] = set()
-_header_keys: set[str] = set()
-_header_values: set[str] = set()
+_credentials: set[str] = set()
+_doubtful: set[str] = set()
+"""Other keys, and the values of other headers."""
 
 
 def redact(text: str) -> str:
     """For errors, logs and settings: hides the keys that we know, and whatever looks like one."""
-    return _redact(text, _with_environment(*_remembered, *_header_keys, *_header_values))
+    return _redact(text, _with_environment(*_remembered, *_credentials, *_doubtful))
 
 
 def redact_settings(settings: Any) -> Any:
     """A copy of JSON-like settings that is fit to store: with no key, and no header's value."""
-    return _without_headers(without_keys(settings))
+    return _fit_to_store(without_keys(settings))
 
 
 def without_keys(settings: Any) -> Any:
@@ -55,11 +60,9 @@ def without_keys(settings: Any) -> Any:
 
 def secrets_in_replies() -> list[str]:
     """A reply is scored, so only a sure key is hidden in it: one that we send, or a random-looking one."""
-    sent = {*_remembered, *_secrets_in({n: v for n, v in os.environ.items() if n.endswith("API_KEY")})}
-    others = filter(_RANDOM.search, _secrets_in(os.environ))
-    return _forms(
-        {*sent, *_header_keys, *others, *(value for value in _header_values if re.search(r"\d", value))}
-    )
+    sent = _secrets_in({name: value for name, value in os.environ.items() if name.endswith("API_KEY")})
+    others = filter(_RANDOM.search, (*_secrets_in(os.environ), *_doubtful))
+    return _forms({*sent, *_credentials, *others})
 
 
 def hide(part: Any, secrets: Sequence[str]) -> Any:
@@ -76,11 +79,16 @@ def hide(part: Any, secrets: Sequence[str]) -> Any:
 def remember(settings: Any) -> None:
     """Note the keys in a URL or in request parameters, so that they are hidden when echoed bare."""
     _remembered.update(_secrets_in(settings))
+    for name, value in _texts_in(settings):
+        if _holds_secret(name, value) or _IN_CAMEL_CASE.search(name):
+            (_doubtful if _MAY_BE_A_WORD.search(name) else _credentials).add(_bare(value))
+        else:
+            _credentials.update(_secrets_in(value))
     for headers in (settings.get(name) for name in _HEADERS) if isinstance(settings, Mapping) else ():
         for name, value in headers.items() if isinstance(headers, Mapping) else ():
             # A scheme or a cookie's name may be left out of an echo.
             parts = {str(value), *re.findall(r"[ =]([^\s;=]+)", str(value))}
-            (_header_keys if _SIGNS_IN.search(str(name)) else _header_values).update(parts)
+            (_credentials if _SIGNS_IN.search(str(name)) else _doubtful).update(parts)
 
 
 def _redact(text: str, secrets: Sequence[str]) -> str:
@@ -94,15 +102,14 @@ def _without_group(found: re.Match[str]) -> str:
     return found.string[found.start() : found.start(1)] + HIDDEN + found.string[found.end(1) : found.end()]
 
 
-def _without_headers(settings: Any, name: Any = None) -> Any:
+def _fit_to_store(settings: Any, name: Any = None) -> Any:
     if isinstance(settings, Mapping) and name not in _SCHEMAS:
         return {
-            key: HIDDEN if name in _HEADERS else _without_headers(value, key)
-            for key, value in settings.items()
+            key: HIDDEN if name in _HEADERS else _fit_to_store(value, key) for key, value in settings.items()
         }
     if isinstance(settings, list):
-        return [_without_headers(value, name) for value in settings]
-    return settings
+        return [_fit_to_store(value, name) for value in settings]
+    return HIDDEN if isinstance(settings, str) and _IN_CAMEL_CASE.search(str(name)) else settings
 
 
 def _with_environment(*secrets: str) -> list[str]:
@@ -131,12 +138,20 @@ def _holds_secret(name: Any, value: Any) -> bool:
 
 
 def _secrets_in(settings: Any) -> Iterator[str]:
+    for name, value in _texts_in(settings):
+        if _holds_secret(name, value):
+            yield _bare(value)
+        elif "://" in value:
+            yield from (secret for pattern in _IN_URLS for secret in pattern.findall(value))
+
+
+def _texts_in(settings: Any, name: str = "") -> Iterator[tuple[str, str]]:
     if isinstance(settings, Mapping):
-        for name, value in settings.items():
-            if _holds_secret(name, value):
-                yield value.strip().removeprefix("Bearer ")
-            else:
-                yield from _secrets_in(value)
-    elif isinstance(settings, str) and "://" in settings:
-        for pattern in _IN_URLS:
-            yield from pattern.findall(settings)
+        for key, value in settings.items():
+            yield from _texts_in(value, str(key))
+    elif isinstance(settings, str):
+        yield name, settings
+
+
+def _bare(secret: str) -> str:
+    return secret.strip().removeprefix("Bearer ")

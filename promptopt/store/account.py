@@ -13,7 +13,7 @@ Basis = Literal[
     "billed",  # the provider counted it
     "estimated",  # a reply came with no count, so its text was measured
     "lost",  # no reply came, though the provider may have done the work
-    "timed out",  # as that, and it may have run to the output limit
+    "maybe long",  # as that, and there are signs that it ran to the output limit
     "unsent",
 ]
 
@@ -40,6 +40,8 @@ class Bill(NamedTuple):
     usd: float = 0.0
     input_tokens: int = 0
     output_tokens: int = 0
+    attempts: int = 1
+    """That may have been long: a request that is lost again casts doubt on its first loss too."""
 
 
 class Unbilled(NamedTuple):
@@ -154,10 +156,10 @@ class Account:
             if bill.input_tokens:
                 tally.billed = tally.billed.plus(beyond_input)
                 tally.passes_limit |= capped and bill.usd > hold.usd
-        elif bill.basis == "timed out" and capped:
+        elif bill.basis == "maybe long" and capped:
             self.assumed_calls += 1
-            self.assumed_usd += self.most_usd(hold)
-            self.usd += self.most_usd(hold)
+            self.assumed_usd += bill.attempts * self.most_usd(hold)
+            self.usd += bill.attempts * self.most_usd(hold)
         else:
             self.assumed_calls += 1
             tally.unbilled = tally.unbilled.plus(1, hold.input_usd, max(hold.usd, bill.usd))

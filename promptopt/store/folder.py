@@ -88,13 +88,12 @@ class RunFolder:
     def finished(self) -> bool:
         return (self.path / "result.json").is_file()
 
-    @property
-    def is_whole(self) -> bool:
-        """Whether it has a result and pairs that can be read to their end."""
+    def whole_result(self) -> Result | None:
+        """Its result, if it has one, and both that and its pairs can be read to their end."""
         try:
-            return self.finished and bool(self.result()) and all(self.pairs())
+            return self.result() if self.finished and all(self.pairs()) else None
         except DamagedRun:
-            return False
+            return None
 
     @property
     def run_id(self) -> str:

@@ -62,11 +62,13 @@ def claude(endpoint):
 def test_the_request_and_the_reasoning_are_plain_dspys(claude, endpoint, judge, options):
     with claude(**options):
         own = Quoting()(question="Why?")
-        for calls in (1, 0):
+        # Each metric buys the baseline's answer once, since the model may have changed since the last.
+        for _ in range(2):
             with promptopt.JudgeMetric(Quoting(), judge=judge) as metric:
-                assert (metric(GOLD, own), metric.missing, metric.spent.calls) == (0.5, 0, calls)
-    plain, routed = endpoint.requests
-    assert routed == plain and own.answer == "So. (Hmm.)"
+                scores = [metric(GOLD, own), metric(GOLD, own)]
+                assert (scores, metric.missing, metric.spent.calls) == ([0.5, 0.5], 0, 1)
+    plain, *routed = endpoint.requests
+    assert routed == [plain] * 2 and own.answer == "So. (Hmm.)"
 
 
 def test_a_dollar_cap_covers_the_thinking_that_dspy_adds_to_the_limit(claude, endpoint, judge):

@@ -25,11 +25,11 @@ def run(sure_world, search):
 def test_a_file_that_is_cut_short_is_named_with_the_way_on(run, name):
     folder, path = RunFolder(run.folder), run.folder / name
     whole = path.read_bytes()
-    assert folder.is_whole
+    assert folder.whole_result()
 
     for damaged in (whole[:-100], b"", b"\xff\x00[]"):
         path.write_bytes(damaged)
-        assert not folder.is_whole
+        assert not folder.whole_result()
         with pytest.raises(promptopt.InputError, match=rf"{name} is damaged.*Run its search again"):
             folder.result(), list(folder.pairs())
 

@@ -9,13 +9,13 @@ from typing import Any
 import promptopt
 from promptopt.budget.forecast import Forecast
 from promptopt.models.request import Reply, Request
-from promptopt.results import Spend
+from promptopt.results import Result
 from promptopt.searching.progress import Progress
 from tests.simulation.fast_clock import run_fast
 from tests.simulation.world import World
 
 
-def forecast_and_bill(world: World, thinking: Mapping[str, int], **changes: Any) -> tuple[Forecast, Spend]:
+def forecast_and_bill(world: World, thinking: Mapping[str, int], **changes: Any) -> tuple[Forecast, Result]:
     """`thinking` is the median number of hidden tokens in a reply, by model."""
     chance, shown = random.Random(world.seed), list[Progress]()
 
@@ -30,5 +30,10 @@ def forecast_and_bill(world: World, thinking: Mapping[str, int], **changes: Any)
     search = promptopt.search_async(
         space, data=world.rows(), transport=transport, track=False, on_progress=shown.append
     )
-    spent = run_fast(search).spent
-    return next(progress.forecast for progress in shown if progress.forecast), spent
+    result = run_fast(search)
+    return next(progress.forecast for progress in shown if progress.forecast), result
+
+
+def usd_for_its_ending(forecast: Forecast, result: Result) -> float:
+    """The forecast names two figures: with a finalist to test, and with none."""
+    return (forecast.expected_usd or 0) - (0 if result.holdout else forecast.holdout_usd or 0)

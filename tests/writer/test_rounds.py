@@ -157,7 +157,8 @@ def test_a_confirmed_winner_stands_when_a_larger_budget_confirms_no_other():
 
     async def failing_the_holdout(request):
         is_held_out = request.messages[-1]["content"] in held_out
-        return Reply("other", 9, 1) if is_held_out else await world.transport(request)
+        is_edited = request.messages[0] != first.baseline.messages[0]
+        return Reply("other", 9, 1) if is_held_out and is_edited else await world.transport(request)
 
     second = search(world, 600, failing_the_holdout)
 

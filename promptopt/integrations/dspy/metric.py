@@ -88,7 +88,8 @@ class JudgeMetric:
         evaluator = await self._opened(gold)
         example = Example("", self._program.row(evaluator.task.space, gold))
         try:
-            baseline = await evaluator.answer(Variants(evaluator.task.space).baseline, example)
+            with evaluator.client.from_this_run():
+                baseline = await evaluator.answer(Variants(evaluator.task.space).baseline, example)
         except CallFailed as failure:
             return self._counted(Comparison("", "", "missing", None, reason=str(failure)))
         return self._counted(await evaluator.scorers.compare_alone(example.values, Answer(text), baseline))

@@ -98,7 +98,9 @@ class JudgeModel:
                 request, accept=lambda reply: not reply.refusal and read(reply) is not None
             )
             if reply.refusal:
-                raise JudgeRefused(f"the provider would not let the judge answer ({reply.refusal})")
+                raise JudgeRefused(
+                    f"the provider would not let the judge {self.judge.model} answer ({reply.refusal})"
+                )
             if reply.version:
                 self.versions.add(reply.version)
             if (verdict := read(reply)) is not None:
