@@ -33,6 +33,7 @@ class Hold:
     """What it might cost if the output limit turns out not to bind."""
     priced: bool
     granted: bool = False
+    granted_at: float = 0.0
 
 
 class Bill(NamedTuple):

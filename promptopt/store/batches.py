@@ -9,13 +9,23 @@ from promptopt.store.base import JSON, Store
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 
+_SHORTEST_SLEEP = 0.001
+
 
 class Batches(Generic[Item, Outcome]):
-    """Applies items in order, taking together all that arrived while the last batch ran."""
+    """Applies items in order, taking together all that arrived while the last batch ran.
 
-    def __init__(self, database: Store, apply: Callable[[list[Item]], Sequence[Outcome]]) -> None:
+    `delay` gives the seconds for which a batch waits for more.
+    """
+
+    def __init__(
+        self,
+        database: Store,
+        apply: Callable[[list[Item]], Sequence[Outcome]],
+        delay: Callable[[], float] = lambda: 0.0,
+    ) -> None:
         self._remote = database.shared
-        self._apply = apply
+        self._apply, self._delay = apply, delay
         self._waiting: list[tuple[Item, asyncio.Future[Outcome]]] = []
         self._worker: asyncio.Task[None] | None = None
 
@@ -33,6 +43,8 @@ class Batches(Generic[Item, Outcome]):
 
     async def _work(self) -> None:
         while self._waiting:
+            if (seconds := self._delay()) >= _SHORTEST_SLEEP:
+                await asyncio.sleep(seconds)
             batch, self._waiting = self._waiting, []
             items = [item for item, _ in batch]
             try:

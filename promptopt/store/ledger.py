@@ -20,6 +20,8 @@ _ACCOUNTS = "accounts"
 _POLL_SECONDS = 0.1
 # Calls in flight may hold only this share of what is left, in case their worst cases are too low.
 _SHARE_AT_RISK = 0.5
+_DELAY_SHARE, _LONGEST_DELAY = 0.03, 0.02
+_FEWEST_TO_GROUP = 8
 
 Cap = Literal["calls", "usd", "minutes"]
 _Entry = Hold | tuple[Hold, Bill] | None
@@ -38,7 +40,7 @@ class Ledger:
         self._capped = budget.usd is not None
         self._worker = uuid.uuid4().hex
         self._in_flight: dict[int, Hold] = {}
-        self._batches = Batches(database, self._write)
+        self._batches = Batches(database, self._write, self._commit_delay)
         self._queue = asyncio.Lock()
         self._settled = asyncio.Event()
         self._broken: PromptoptError | None = None
@@ -120,6 +122,13 @@ class Ledger:
     def _seconds(self) -> float:
         return self._clock() - self._began
 
+    def _commit_delay(self) -> float:
+        """A small share of a call's time. Calls then start in groups, with one write for each group."""
+        oldest = next(iter(self._in_flight.values()), None)
+        if oldest is None or len(self._in_flight) < _FEWEST_TO_GROUP:
+            return 0.0
+        return min(_LONGEST_DELAY, _DELAY_SHARE * (self._clock() - oldest.granted_at))
+
     def _write(self, entries: list[_Entry]) -> list[Cap | None]:
         if self._broken:
             raise PromptoptError(str(self._broken))
@@ -161,7 +170,7 @@ class Ledger:
                 return None
             if account.most_usd(hold) > left:
                 return "usd"
-        hold.granted = True
+        hold.granted, hold.granted_at = True, self._clock()
         account.count(hold, 1)
         self._in_flight[id(hold)] = hold
         return None
