@@ -96,6 +96,38 @@ def test_a_server_that_sends_no_usage_is_priced_by_its_text(caller, serve, budge
     assert (caller.spent.assumed_usd, caller.spent.assumed_calls) == (caller.spent.usd, 50)
 
 
+@pytest.mark.parametrize("by_row", [True, False], ids=["lost every time", "lost after a long wait"])
+def test_a_dollar_cap_holds_when_the_replies_that_are_lost_are_the_long_ones(caller, by_row):
+    bill = []
+
+    async def drops_the_long(request):
+        loops = (int(request.messages[0]["content"]) if by_row else len(bill)) % 10 == 9
+        bill.append(prices.usd(PRICE, 10, 4000 if loops else 50))
+        await asyncio.sleep(30 if loops and not by_row else 1)
+        if loops:
+            raise ConnectionError
+        return Reply("answer", 10, 50)
+
+    async def run():
+        model = MODEL.model_copy(update={"max_tokens": 4000})
+        async with caller.client(drops_the_long, usd=1) as client:
+            for wave in range(0, 1000, 10):
+                asked = (replace(request(number), model=model) for number in range(wave, wave + 10))
+                await asyncio.gather(*map(client.complete, asked), return_exceptions=True)
+
+    run_fast(run())
+    assert 0.8 < sum(bill) <= 1
+
+
+def test_a_reply_with_no_usage_from_a_model_that_reasons_is_taken_to_have_reasoned(caller):
+    async def uncounted(request):
+        return Reply("answer")
+
+    model = MODEL.model_copy(update={"params": {"reasoning_effort": "high"}})
+    caller.ask(model, transport=uncounted)
+    assert caller.spent.assumed_usd == pytest.approx(prices.usd(PRICE, 6, 1000))
+
+
 def test_one_answer_that_loops_is_paid_for_once_and_leaves_room_for_the_others(caller):
     limits = []
 
@@ -226,7 +258,13 @@ def test_no_length_is_sent_without_a_dollar_cap_and_a_stated_one_is_kept(caller,
 
 
 @pytest.mark.parametrize(
-    "complaint", ["This model's maximum context length is 2048 tokens.", "max_tokens is too large: 4096."]
+    "complaint",
+    [
+        "This model's maximum context length is 2048 tokens.",
+        "max_tokens is too large: 4096.",
+        "Range of max_tokens should be [1, 2000]",
+        "Request too large for small on tokens per min (TPM): Limit 4000, Requested 4101.",
+    ],
 )
 def test_a_model_too_small_for_the_room_is_asked_without_it(caller, serve, complaint):
     def small(request, body):

@@ -50,6 +50,12 @@ def test_settings_lose_their_keys_and_keep_the_rest():
     assert redact_settings(settings) == {"params": hidden, "key": "a.b"}
 
 
+def test_a_key_with_a_name_in_camel_case_is_not_stored():
+    settings = {"extra_body": {"accessToken": "a", "clientSecret": "b", "maxTokens": 5, "monkey": "c"}}
+    hidden = {"accessToken": "***", "clientSecret": "***", "maxTokens": 5, "monkey": "c"}
+    assert redact_settings(settings) == {"extra_body": hidden}
+
+
 @given(st.text(), st.text(string.ascii_letters + string.digits + "-_%@:", min_size=1), st.text())
 def test_redacted_json_is_json_without_the_password(before, password, after):
     document = json.dumps([before, f"https://me:{password}@host/v1", after])

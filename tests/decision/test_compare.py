@@ -184,3 +184,26 @@ def test_bad_input_is_refused_before_any_call(candidate, changes, words):
 
     with pytest.raises(promptopt.InputError, match=words):
         compare(candidate, transport=transport, **changes)
+
+
+@pytest.mark.parametrize(("candidate", "decision"), [(WORSE, "needs_review"), (SAME, "no_regression")])
+def test_empty_answers_from_the_baseline_hide_no_regression(candidate, decision):
+    async def transport(request):
+        is_baseline = request.purpose == "target" and request.messages[0]["content"] == "Rule 0.0."
+        if is_baseline and request.messages[-1]["content"][-2] in "0123":
+            return Reply("", 10, 0)
+        return await WORLD.transport(request)
+
+    result = compare(candidate, transport=transport)
+
+    assert result.decision == decision
+    assert ("32 empty answers" in result.reason) == (candidate == WORSE)
+
+
+def test_the_command_says_what_part_of_its_bill_is_assumed(cli, serve):
+    world = replace(WORLD, row_count=10)
+    space = write_project(world, serve(lambda messages: Reply(world.reply(messages).text)).url)
+    Path("same.txt").write_text(f"Rule 0.{SAME}.\n")
+
+    assert "is assumed" in cli("compare", space, "--candidate", "same.txt").out
+    assert "is assumed" in cli("audit", space).out

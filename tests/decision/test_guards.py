@@ -127,3 +127,14 @@ def test_a_new_model_need_only_be_no_worse_and_its_cost_is_stated(lost, is_confi
     tested = on([replace(pair, cost=3) for pair in pairs], baseline={"model": "openai/old"}, **METRIC_ALONE)
     assert (tested.decision == "confirmed") == is_confirmed
     assert ("within the margin of 5.0 points, and costs 3.00 times" in tested.reason) == is_confirmed
+
+
+@pytest.mark.parametrize(
+    ("others", "decision"),
+    [([TIE] * 30, "needs_review"), ([WIN] * 10, "needs_review"), ([WIN] * 30, "confirmed")],
+)
+def test_a_win_must_hold_without_the_baselines_empty_answers(others, decision):
+    tested = on([replace(WIN, stage="gate", baseline_fault="it is empty")] * 20 + others)
+    assert tested.decision == decision
+    assert ("20 empty answers from the baseline" in tested.reason) == (decision == "needs_review")
+    assert decide(tested.evidence, "better").decision == "confirmed"

@@ -296,3 +296,14 @@ def test_the_command(cli, serve, space, models):
     drifted = cli("audit", "space.yaml")
     assert drifted.code == 3 and "audit space.yaml --accept" in drifted.out
     assert cli("audit", "space.yaml", "--accept").code == 0
+
+
+@pytest.mark.parametrize("calls", [100, 150, 300])
+def test_an_audit_fits_its_budget_when_answers_have_markup(audit, calls):
+    def solve(request):
+        return f"**good** answer. It has three sentences. {request.messages[-1]['content']}"
+
+    found = audit(sound, solve=solve, budget={"calls": calls})
+
+    assert not found["probes_skipped"]
+    assert calls / 2 < found["spent"]["calls"] <= calls

@@ -10,14 +10,15 @@ import pytest
 from aiohttp import web
 
 import promptopt
+from promptopt.models.failures import TOO_LONG
 from promptopt.models.prices import retirement
 from promptopt.models.request import Reply
 from promptopt.spec.space import Model
 from tests.simulation.fast_clock import run_fast
-from tests.simulation.forecasts import forecast_and_bill
+from tests.simulation.forecasts import forecast_and_bill, usd_for_its_ending
 from tests.simulation.project import write_project
 from tests.simulation.server import completion
-from tests.simulation.world import PRICE
+from tests.simulation.world import PRICE, Option
 
 LABELS = {"judge": None, "metric": {"kind": "pattern", "expected": "q=[0-9]"}}
 OLD_MODEL = {"model": "openai/old", "family": "t", "price": {"input": 3, "output": 12}}
@@ -74,6 +75,25 @@ def test_a_target_that_only_thinks_is_told_to_raise_max_tokens(world, search):
 
 
 @pytest.mark.parametrize(
+    ("purpose", "failed"),
+    [
+        ("target", Reply("", refusal=TOO_LONG)),
+        ("target", Reply("", 10, 50, cut_off=True)),
+        ("judge", Reply("", refusal=TOO_LONG)),
+        ("judge", Reply("assistant assistant", 10, 4)),
+    ],
+)
+def test_the_same_command_works_once_the_server_is_mended(sure_world, search, purpose, failed):
+    async def broken(request):
+        return failed if request.purpose == purpose else await sure_world.transport(request)
+
+    with pytest.raises(promptopt.PromptoptError):
+        search(sure_world, out="runs/one", transport=broken)
+
+    assert search(sure_world, out="runs/one").decision == "confirmed"
+
+
+@pytest.mark.parametrize(
     ("thinking", "changes"),
     [
         ({}, {}),
@@ -84,17 +104,28 @@ def test_a_target_that_only_thinks_is_told_to_raise_max_tokens(world, search):
     ],
     ids=["plain", "reasoning judge", "reasoning target", "no judge", "baseline"],
 )
-def test_after_the_first_calls_the_forecast_is_near_the_bill_for_each_call(world, thinking, changes):
-    forecast, spent = forecast_and_bill(world, thinking, **changes)
+def test_after_the_first_calls_the_forecast_is_near_the_bill(world, thinking, changes):
+    forecast, result = forecast_and_bill(world, thinking, **changes)
 
-    # How many calls the holdout takes depends on the finalist, and so on chance.
-    assert 0.7 <= (forecast.expected_usd / forecast.expected_calls) / (spent.usd / spent.calls) <= 1.3
+    assert 0.7 <= usd_for_its_ending(forecast, result) / result.spent.usd <= 1.3
+
+
+def test_a_search_with_no_finalist_costs_about_the_lower_figure(world):
+    hopeless = replace(world, slots=[[Option(), Option(-1), Option(-1.5), Option(-2)]] * 3)
+
+    forecast, result = forecast_and_bill(hopeless, {})
+
+    assert result.winner is None
+    assert 0.7 <= (forecast.expected_usd - forecast.holdout_usd) / result.spent.usd <= 1.3
 
 
 def test_the_command_prints_the_forecast_once(world, serve, cli):
     ran = cli("search", write_project(world, serve(world.reply).url, budget={"calls": 300}))
 
-    assert len(re.findall(r"Expect \d+ calls and \$0\.\d+", ran.err)) == 1
+    [(calls, usd, fewer, less)] = re.findall(
+        r"Expect (\d+) calls and \$([\d.]+)\. If .* (\d+) .*\$(0.\d+)", ran.err
+    )
+    assert int(fewer) < int(calls) and float(less) < float(usd)
 
 
 def test_a_dry_run_knows_which_models_reason(world):

@@ -2,16 +2,18 @@ import asyncio
 import json
 import random
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 import promptopt
-from promptopt.errors import CallFailed
+from promptopt.errors import CallFailed, ProviderDown
+from promptopt.models.request import Reply
 from promptopt.results import Review
 from promptopt.reviewing.verdict import under_review
 from promptopt.store.folder import RunFolder
-from tests.simulation.world import Option, World
+from tests.simulation.world import Option, Outcome, World, text_of
 
 
 class Crash(Exception):
@@ -105,6 +107,49 @@ def test_raising_the_budget_continues_the_run(world, search):
     assert large.spent.calls == len(before) + len(after) <= 1200
     assert not set(before) & set(after)
     assert sum(trial.pairs for trial in large.trials) > sum(trial.pairs for trial in small.trials)
+
+
+def test_a_new_finalist_does_not_meet_answers_from_before_an_unannounced_upgrade(sure_world, search):
+    async def upgraded(request):
+        """On held-out rows every prompt now gives the best answer, so no finalist is better."""
+        if request.messages[-1]["content"] in held_out:
+            usual = sure_world.reply([{"content": ""}, request.messages[-1]])
+            return replace(usual, text=text_of(Outcome(20, len(usual.text))))
+        return await sure_world.transport(request)
+
+    settings = {"out": "runs/one", "stop_early": False, "holdout": 40}
+    before = search(sure_world, budget={"calls": 2000, "trials": 1}, **settings)
+    held_out = {pair.row["question"] for pair in RunFolder(before.folder).pairs() if pair.phase == "holdout"}
+    after = search(sure_world, budget={"calls": 2000, "trials": 40}, transport=upgraded, **settings)
+
+    assert before.decision == "confirmed"
+    assert after.winner == before.winner and "stands" in after.notes[-1]
+
+
+def test_the_baselines_empty_answers_from_an_outage_are_asked_for_again(sure_world, search):
+    settings = {"holdout": 40, "budget": {"calls": 1000, "trials": 5}, "stop_early": False}
+    undisturbed = search(sure_world, out="runs/undisturbed", **settings)
+    held_out = {
+        pair.row["question"] for pair in RunFolder(undisturbed.folder).pairs() if pair.phase == "holdout"
+    }
+    blanks = []
+
+    async def failing(request):
+        is_baseline = sure_world.choices_in(request.messages) == sure_world.baseline
+        if is_baseline and request.messages[-1]["content"] in held_out:
+            blanks.append(request)
+            if len(blanks) > 30:
+                raise ProviderDown("down")
+            return Reply("", 10, 0)
+        return await sure_world.transport(request)
+
+    for path in Path("runs").glob("promptopt.db*"):
+        path.unlink()
+    with pytest.raises(ProviderDown):
+        search(sure_world, out="runs/one", transport=failing, **settings)
+    resumed = search(sure_world, out="runs/one", **settings)
+
+    assert (resumed.decision, resumed.holdout) == ("confirmed", undisturbed.holdout)
 
 
 def test_a_resume_names_what_changed(world, search):
