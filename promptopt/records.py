@@ -179,6 +179,10 @@ class Comparison:
     plain: bool = False
     """Whether the answers' markup differed, and the judge was shown both without it."""
 
+    @property
+    def baseline_is_empty(self) -> bool:
+        return (self.baseline_fault or "").startswith(EMPTY)
+
 
 @dataclass(frozen=True, slots=True)
 class Anchor:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from promptopt.decision.controls import length_controls
-from promptopt.decision.evidence import Evidence
+from promptopt.decision.evidence import Evidence, too_many_missing
 from promptopt.decision.judge_noise import visible_margin
 from promptopt.decision.length import (
     BY_THE_JUDGE,
@@ -87,6 +87,18 @@ class Analysis:
     @property
     def floor(self) -> float:
         return self.evidence.goal.floor if self.confirms else 0.5
+
+    @cached_property
+    def without_blanks(self) -> "Analysis | None":
+        """Leaves out the baseline's empty answers, which a provider in trouble can send.
+
+        None if too few pairs are then left to go by.
+        """
+        pairs = self.evidence.pairs
+        left = replace(self.evidence, pairs=[pair for pair in pairs if not pair.baseline_is_empty])
+        if not left.scored or too_many_missing(len(pairs) - len(left.pairs), len(pairs)):
+            return None
+        return Analysis(left, self.is_early) if len(left.pairs) < len(pairs) else self
 
     @cached_property
     def bootstrap(self) -> Bootstrap:

@@ -57,9 +57,7 @@ def doubt(analysis: Analysis) -> Doubt | None:
         return "length" if analysis.shift and analysis.as_is.holds else None
     if analysis.loses_as_written or evidence.lacks_as_written:
         return "as_written"
-    if evidence.blanks and not (
-        (answered := evidence.without_blanks()) and Analysis(answered, analysis.is_early).deciding.holds
-    ):
+    if not (analysis.without_blanks and analysis.without_blanks.deciding.holds):
         return "blanks"
     return "one_reply" if is_mostly_one_reply(analysis) else "drift" if evidence.drifted else None
 

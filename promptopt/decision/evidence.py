@@ -9,7 +9,7 @@ from typing import Literal, Self
 from promptopt.decision.length import BY_THE_JUDGE
 from promptopt.decision.settings import SETTINGS
 from promptopt.errors import PromptoptError
-from promptopt.records import EMPTY, Comparison, Control, Draw
+from promptopt.records import Comparison, Control, Draw
 from promptopt.results import Result
 from promptopt.spec.goal import Goal
 from promptopt.spec.space import Space
@@ -60,16 +60,6 @@ class Evidence:
     @cached_property
     def scored(self) -> list[Comparison]:
         return [pair for pair in self.pairs if pair.score is not None]
-
-    @cached_property
-    def blanks(self) -> int:
-        """How many of the baseline's answers are empty."""
-        return sum(pair.baseline_fault == EMPTY for pair in self.pairs)
-
-    def without_blanks(self) -> Self | None:
-        """A provider in trouble can answer with nothing. None if too few pairs are left to go by."""
-        left = replace(self, pairs=[pair for pair in self.pairs if pair.baseline_fault != EMPTY])
-        return left if left.scored and not too_many_missing(self.blanks, len(self.pairs)) else None
 
     def under(self, control: Control) -> list[Comparison]:
         """The pairs as far as this control has got, with its verdict on each that it bears on."""

@@ -35,10 +35,8 @@ def not_run(analysis: Analysis, control: Control) -> str:
 
 
 def rests_on_blanks(analysis: Analysis) -> str:
-    return (
-        f"But that rests on {analysis.evidence.blanks:,} empty answers from the baseline, and those can be "
-        "the provider's fault."
-    )
+    blanks = sum(pair.baseline_is_empty for pair in analysis.evidence.pairs)
+    return f"But that rests on {blanks:,} empty answers from the baseline, which can be the provider's fault."
 
 
 def figures(analysis: Analysis, test: Test, name: str) -> str:

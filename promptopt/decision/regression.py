@@ -78,9 +78,8 @@ def _by_the_pairs(analysis: Analysis) -> tuple[Outcome, str]:
         return "needs_review", f"That is without Markdown. {not_run(analysis, 'as_written')}"
     if is_mostly_one_reply(analysis):
         return "needs_review", "But it gave the same reply to most inputs, unlike the baseline."
-    if evidence.blanks and not (
-        (answered := evidence.without_blanks()) and _by_the_pairs(Analysis(answered))[0] == "no_regression"
-    ):
+    answered = analysis.without_blanks
+    if answered is not analysis and not (answered and _by_the_pairs(answered)[0] == "no_regression"):
         return "needs_review", f"{rests_on_blanks(analysis)} Run the check again to ask for them anew."
     if analysis.strict.holds:
         return "no_regression", "That rules out a loss."

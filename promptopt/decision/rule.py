@@ -55,6 +55,8 @@ def under_labels(decision: Decision, labels: Labels, *, is_open: bool) -> Decisi
 
 def guards_of(analysis: Analysis) -> list[Guard]:
     """A shorter candidate's segments are judged padded. A cut could hide a segment's loss."""
+    # The baseline's empty answers would hide as many failures of the candidate.
+    analysis = analysis.without_blanks or analysis
     pairs = analysis.evidence.pairs
     padded = analysis.evidence.under("padded")
     return check_guards(analysis, padded if len(padded) == len(pairs) else pairs)

@@ -56,9 +56,6 @@ class Call:
     buyer: str
     """The reply's `run`."""
     was_empty: bool = False
-    losses: int = 0
-    """Attempts that brought no bill, outside an outage."""
-    losses_at_worst: int = 0
     without_limit: bool = False
     raised_limit: int | None = None
     bill: Bill = Bill("unsent")  # noqa: RUF009
@@ -88,7 +85,8 @@ class Call:
             if self.ledger:
                 wanted = self.route.pricing.hold(self.request, limit)
                 await self.ledger.reserve(wanted)
-                hold = wanted
+                # The wait for dollars is no part of the provider's time.
+                ticket, hold = replace(ticket, sent=asyncio.get_running_loop().time()), wanted
             self.bill = Bill("lost")
             reply = await self._exchange(ticket, limit)
             self._note_use(ticket, reply)
@@ -130,14 +128,9 @@ class Call:
             return Bill("billed", self.route.pricing.bill(used), used.input_tokens, used.output_tokens)
         if not failure.maybe_billed:
             return Bill("billed")
-        # A gateway drops the replies that take long, and they are the dear ones. An outage drops any.
-        self.losses += not ticket.probe
-        if not (failure.timed_out or self.route.endpoint.took_long(ticket)) and (
-            ticket.probe or self.losses == 1
-        ):
-            return Bill("lost")
-        attempts, self.losses_at_worst = max(self.losses - self.losses_at_worst, 1), self.losses
-        return Bill("maybe long", attempts=attempts)
+        # A gateway drops the replies that take long, and they are the dear ones.
+        maybe_long = failure.timed_out or self.route.endpoint.took_long(ticket)
+        return Bill("maybe long" if maybe_long else "lost")
 
     def _learn_length(self, limit: int, reply: Reply, counted: bool) -> None:
         """A reply that our own limit cut off is asked for again, so that a cap never shortens an answer."""

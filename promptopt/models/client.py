@@ -127,7 +127,7 @@ class Client:
         for _ in range(_TRIES_FOR_ONE_VERSION):
             await together(map(make, stale))
             replies = [found for _, side in made.values() for found in side.replies]
-            newest = dict(sorted(replies, key=lambda found: found[1].time))
+            newest = versions.to_match(replies)
             stale = [
                 index
                 for index, (_, side) in made.items()

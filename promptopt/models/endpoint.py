@@ -142,8 +142,8 @@ class Endpoint:
         self._breaker = None
 
     def took_long(self, ticket: Ticket) -> bool:
-        """Whether an attempt that has just ended ran for over twice as long as replies do."""
-        return bool(self._slowest) and self._now() - ticket.sent > 2 * self._usual_seconds + JITTER_SECONDS
+        """Whether a failed attempt ran over twice as long as replies do, in no known outage."""
+        return not ticket.probe and self._now() - ticket.sent > 2 * self._usual_seconds + JITTER_SECONDS
 
     def useless(self, ticket: Ticket, cause: str) -> None:
         """The provider is up, but turned this request down or wrote nothing. Raises if it always does."""

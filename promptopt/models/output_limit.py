@@ -1,5 +1,6 @@
 """Under a dollar cap a reply needs a known bound, so calls are sent with one when the space states none."""
 
+import re
 from collections import deque
 
 from promptopt.models.failures import Failure
@@ -11,6 +12,7 @@ MOST_UNLISTED = 65_536
 TO_REASON = 16_384
 GROWTH = 4
 _REPLIES_TO_TRUST = 20
+_NAMES_THE_LIMIT = re.compile(r"max\w*tokens|Request too large for", re.IGNORECASE)
 
 
 class OutputLimit:
@@ -43,4 +45,6 @@ class OutputLimit:
 
 def is_blamed(failure: Failure) -> bool:
     """Whether the limit may be more than the model can write. Then the model's own limit is the bound."""
-    return failure.kind == "overflow" or (failure.kind == "rejected" and "token" in str(failure).lower())
+    return failure.kind == "overflow" or (
+        failure.kind == "rejected" and bool(_NAMES_THE_LIMIT.search(str(failure)))
+    )

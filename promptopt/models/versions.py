@@ -1,10 +1,10 @@
 """Whether two replies may be compared. A model can be replaced behind its name, with or without a word."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from promptopt.models.request import Reply
 from promptopt.records import digest
@@ -22,6 +22,12 @@ def comparable(one: Reply, other: Reply, began_undated: bool) -> bool:
         return began_undated or one.time == other.time
     near = abs(one.time - other.time) < FAR_APART_SECONDS
     return near and (one.run == other.run or all(_SNAPSHOT.search(reply.version) for reply in (one, other)))
+
+
+def to_match(replies: Sequence[tuple[str, Reply]]) -> dict[str, Reply]:
+    """For each model, its newest version as of the newest reply. Two models can be upgraded together."""
+    in_order = sorted(replies, key=lambda found: found[1].time)
+    return {model: replace(in_order[-1][1], version=reply.version) for model, reply in in_order}
 
 
 def generation(reply: Reply) -> str:

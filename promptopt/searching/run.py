@@ -55,7 +55,7 @@ class Run:
             return saved
         # Every worker searches, since each needs the pairs for its own folder. The first result stands.
         ours = await self._search(saved)
-        result = await once(self._journal, step, Result, partial(asyncio.sleep, 0, ours))
+        result = await once(self._journal, step, Result, lambda: asyncio.sleep(0, ours))
         self._folder.save_result(self._with_review(result, saved))
         return self._folder.result()
 

@@ -12,7 +12,7 @@ from pydantic import BeforeValidator, TypeAdapter
 from promptopt.decision.evidence import draw_of
 from promptopt.errors import BudgetSpent
 from promptopt.evaluator import Evaluator
-from promptopt.records import EMPTY, Candidate, Comparison, Control, Draw, Proposal
+from promptopt.records import Candidate, Comparison, Control, Draw, Proposal
 from promptopt.store.journal import Journal
 
 T = TypeVar("T")
@@ -99,4 +99,4 @@ class JournaledEvaluator:
 
 def _failed_draws(scored: ScoredStep) -> list[Draw]:
     """Not those where only the candidate's answer is empty: further tries would hide how often it is."""
-    return [draw_of(pair) for pair in scored.pairs if pair.score is None or pair.baseline_fault == EMPTY]
+    return [draw_of(pair) for pair in scored.pairs if pair.score is None or pair.baseline_is_empty]

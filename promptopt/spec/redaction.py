@@ -12,9 +12,12 @@ HIDDEN = "***"
 _SECRET_NAME = r"(?:key|key_id|token|secret|password|credentials|authorization|signature|sig)"
 _IS_SECRET_NAME = re.compile(rf"(?:^(?!key$)|[_-]|api|pg){_SECRET_NAME}$", re.IGNORECASE)
 # Digests keep to the narrower pattern above, so that stored replies and runs are still found.
-_IN_CAMEL_CASE = re.compile(r"[a-z](?:Key|KeyId|Token|Secret|Password|Credentials|Signature)$")
-# Any other key may be a word that answers use too, as `prompt_cache_key` is.
-_MAY_BE_A_WORD = re.compile(r"(?<!api)(?<!api[_-])key$", re.IGNORECASE)
+_IN_CAMEL_CASE = re.compile(
+    r"(?:[aA]ccess|[aA]uth|[bB]earer|[pP]rivate|[rR]efresh|[sS]ecret|[sS]ession|[sS]ubscription)(?:Key|Token)"
+    r"(?:Id)?$|[a-z](?:Secret|Password|Credentials)$"
+)
+# This one only names a prompt, in words that its answers may use too.
+_NAMES_A_CACHE = re.compile(r"cache[_-]key$", re.IGNORECASE)
 # In each, the group is the secret. None crosses a quote or a backslash, so redacted JSON stays JSON.
 _IN_URLS = (
     re.compile(r"://(?:[^\s/:@?#\"\\]*:|(?![^\s/@]*[?#]))([^\s/\"\\]+)@"),
@@ -27,11 +30,11 @@ _IN_TEXT = (
 _HEADERS = ("extra_headers", "default_headers", "headers")
 _SCHEMAS = ("tools", "json_schema")
 _SIGNS_IN = re.compile(r"auth|cookie|token|key|secret|session|pass", re.IGNORECASE)
-_RANDOM = re.compile(r"(?=[a-z]*\d)(?=\d*[a-z])[a-z\d]{16}", re.IGNORECASE)
+_RANDOM = re.compile(r"(?=[a-z]*\d)(?=\d*[a-z])[a-z\d]{16}|[\da-f]{8}(?:-[\da-f]{4}){3}", re.IGNORECASE)
 _remembered: set[str] = set()
 _credentials: set[str] = set()
 _doubtful: set[str] = set()
-"""Other keys, and the values of other headers."""
+"""Cache keys, and the values of headers that do not sign in."""
 
 
 def redact(text: str) -> str:
@@ -81,7 +84,7 @@ def remember(settings: Any) -> None:
     _remembered.update(_secrets_in(settings))
     for name, value in _texts_in(settings):
         if _holds_secret(name, value) or _IN_CAMEL_CASE.search(name):
-            (_doubtful if _MAY_BE_A_WORD.search(name) else _credentials).add(_bare(value))
+            (_doubtful if _NAMES_A_CACHE.search(name) else _credentials).add(_bare(value))
         else:
             _credentials.update(_secrets_in(value))
     for headers in (settings.get(name) for name in _HEADERS) if isinstance(settings, Mapping) else ():

@@ -41,8 +41,6 @@ class Bill(NamedTuple):
     usd: float = 0.0
     input_tokens: int = 0
     output_tokens: int = 0
-    attempts: int = 1
-    """That may have been long: a request that is lost again casts doubt on its first loss too."""
 
 
 class Unbilled(NamedTuple):
@@ -159,8 +157,8 @@ class Account:
                 tally.passes_limit |= capped and bill.usd > hold.usd
         elif bill.basis == "maybe long" and capped:
             self.assumed_calls += 1
-            self.assumed_usd += bill.attempts * self.most_usd(hold)
-            self.usd += bill.attempts * self.most_usd(hold)
+            self.assumed_usd += self.most_usd(hold)
+            self.usd += self.most_usd(hold)
         else:
             self.assumed_calls += 1
             tally.unbilled = tally.unbilled.plus(1, hold.input_usd, max(hold.usd, bill.usd))

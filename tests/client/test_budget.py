@@ -96,27 +96,35 @@ def test_a_server_that_sends_no_usage_is_priced_by_its_text(caller, serve, budge
     assert (caller.spent.assumed_usd, caller.spent.assumed_calls) == (caller.spent.usd, 50)
 
 
-@pytest.mark.parametrize("by_row", [True, False], ids=["lost every time", "lost after a long wait"])
+@pytest.mark.parametrize("by_row", [True, False], ids=["on some rows", "by chance"])
 def test_a_dollar_cap_holds_when_the_replies_that_are_lost_are_the_long_ones(caller, by_row):
     bill = []
 
     async def drops_the_long(request):
         loops = (int(request.messages[0]["content"]) if by_row else len(bill)) % 10 == 9
         bill.append(prices.usd(PRICE, 10, 4000 if loops else 50))
-        await asyncio.sleep(30 if loops and not by_row else 1)
+        await asyncio.sleep(30 if loops else 1)
         if loops:
             raise ConnectionError
         return Reply("answer", 10, 50)
 
-    async def run():
-        model = MODEL.model_copy(update={"max_tokens": 4000})
-        async with caller.client(drops_the_long, usd=1) as client:
-            for wave in range(0, 1000, 10):
-                asked = (replace(request(number), model=model) for number in range(wave, wave + 10))
-                await asyncio.gather(*map(client.complete, asked), return_exceptions=True)
+    model = MODEL.model_copy(update={"max_tokens": 4000})
+    run_fast(caller.gather(model, range(1000), transport=drops_the_long, usd=0.5))
+    assert 0.4 < sum(bill) <= 0.5
 
-    run_fast(run())
-    assert 0.8 < sum(bill) <= 1
+
+def test_an_outage_is_not_taken_for_long_replies(caller):
+    async def down_for_a_while(request):
+        is_down = 10 < asyncio.get_running_loop().time() < 30
+        await asyncio.sleep(1)
+        if is_down:
+            raise ConnectionError
+        return Reply("answer", 10, 50)
+
+    model = MODEL.model_copy(update={"max_tokens": 4000, "concurrency": 4})
+    run_fast(caller.gather(model, range(100), transport=down_for_a_while, usd=1))
+    assert caller.spent.assumed_calls >= 7
+    assert caller.spent.assumed_usd < prices.usd(PRICE, 10, 4000)
 
 
 def test_a_reply_with_no_usage_from_a_model_that_reasons_is_taken_to_have_reasoned(caller):
@@ -274,6 +282,16 @@ def test_a_model_too_small_for_the_room_is_asked_without_it(caller, serve, compl
 
     model = MODEL.model_copy(update={"api_base": serve(lambda messages: "fine", fault=small).url})
     assert [reply.text for reply in caller.ask(model, range(3), usd=1)] == ["fine"] * 3
+
+
+def test_a_rejection_for_another_cause_leaves_the_limit_on(caller, serve):
+    def rejects_one(request, body):
+        error = {"error": {"message": "unexpected tokens remaining in message header"}}
+        return web.json_response(error, status=400) if server.calls == 1 else None
+
+    server = serve(lambda messages: "fine", fault=rejects_one)
+    caller.ask(MODEL.model_copy(update={"api_base": server.url, "concurrency": 1}), range(3), usd=1)
+    assert [body.get("max_tokens") for body in server.requests] == [4096] * 3
 
 
 def test_one_overlong_row_leaves_the_bound_on_the_others(caller, serve):

@@ -204,10 +204,11 @@ def test_no_header_value_is_stored_or_shown_when_echoed(caller, provider):
 def test_a_setting_that_does_not_sign_in_stays_in_an_answer(caller, provider):
     headers = {"X-Title": "Shop24", "HTTP-Referer": "https://shop24.example"}
     params = {"extra_headers": headers, "prompt_cache_key": "customer-support"}
+    keys = {"accessToken": "letters-only-token", "subscription_key": "more-letters-only"}
     kept = "Shop24 https://shop24.example customer-support"
-    response = document(openai(f"{kept} letters-only-token", "done"))
-    server = provider(OPENAI, response, params=params | {"extra_body": {"accessToken": "letters-only-token"}})
-    assert caller.ask(server.model)[0].text == f"{kept} ***"
+    response = document(openai(f"{kept} letters-only-token more-letters-only", "done"))
+    server = provider(OPENAI, response, params=params | {"extra_body": keys})
+    assert caller.ask(server.model)[0].text == f"{kept} *** ***"
 
 
 def test_a_word_under_a_keys_name_stays_in_an_answer_and_a_random_key_does_not(caller, provider, monkeypatch):

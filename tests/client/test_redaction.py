@@ -51,8 +51,10 @@ def test_settings_lose_their_keys_and_keep_the_rest():
 
 
 def test_a_key_with_a_name_in_camel_case_is_not_stored():
-    settings = {"extra_body": {"accessToken": "a", "clientSecret": "b", "maxTokens": 5, "monkey": "c"}}
-    hidden = {"accessToken": "***", "clientSecret": "***", "maxTokens": 5, "monkey": "c"}
+    settings = {
+        "extra_body": {"accessToken": "a", "clientSecret": "b", "stopToken": "END", "personaKey": "c"}
+    }
+    hidden = {"accessToken": "***", "clientSecret": "***", "stopToken": "END", "personaKey": "c"}
     assert redact_settings(settings) == {"extra_body": hidden}
 
 

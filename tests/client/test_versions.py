@@ -26,10 +26,12 @@ class Upgradable:
         self.calls += 1
         return Reply(self.release, 1, 1, version=self.version)
 
-    def pair(self, candidate, run):
+    def pair(self, candidate, run, old_model=MODEL):
+        sides = (MODEL, candidate), (old_model, "baseline")
+
         async def compared():
             async with self.caller.client(self, run) as client:
-                requests = [Request(MODEL, [{"content": text}], "target") for text in (candidate, "baseline")]
+                requests = [Request(model, [{"content": text}], "target") for model, text in sides]
                 return await client.from_one_version([lambda r=r: client.complete(r) for r in requests])
 
         return [reply.text for reply in asyncio.run(compared())]
@@ -74,6 +76,16 @@ def test_a_recent_answer_is_reused_by_its_own_run_and_by_any_if_its_version_is_d
     model.hours = 20
     model.pair("two", run)
     assert model.calls == 3
+
+
+def test_a_baseline_on_another_model_is_as_recent_as_its_rival(model):
+    other = Model(model="openai/other")
+    model.pair("one", "first", other)
+    model.release = "new"
+
+    pairs = [model.pair(candidate, "second", other) for candidate in ("two", "three", "one")]
+
+    assert (pairs, model.calls) == ([["new", "new"], ["new", "new"], ["old", "old"]], 5)
 
 
 def test_answers_that_never_agree_in_version_are_missing_data(model, monkeypatch):

@@ -133,8 +133,14 @@ def test_a_new_model_need_only_be_no_worse_and_its_cost_is_stated(lost, is_confi
     ("others", "decision"),
     [([TIE] * 30, "needs_review"), ([WIN] * 10, "needs_review"), ([WIN] * 30, "confirmed")],
 )
-def test_a_win_must_hold_without_the_baselines_empty_answers(others, decision):
-    tested = on([replace(WIN, stage="gate", baseline_fault="it is empty")] * 20 + others)
+@pytest.mark.parametrize("fault", ["it is empty", "it is empty; it was cut off at the token limit"])
+def test_a_win_must_hold_without_the_baselines_empty_answers(others, decision, fault):
+    tested = on([replace(WIN, stage="gate", baseline_fault=fault)] * 20 + others)
     assert tested.decision == decision
     assert ("20 empty answers from the baseline" in tested.reason) == (decision == "needs_review")
     assert decide(tested.evidence, "better").decision == "confirmed"
+
+
+def test_the_baselines_empty_answers_hide_no_rise_in_failures():
+    tested = on([replace(WIN, stage="gate", baseline_fault="it is empty")] * 20 + [GARBLED] * 16 + [WIN] * 64)
+    assert (tested.decision, statuses(tested)) == ("keep_baseline", {"gates": "worse"})
