@@ -23,7 +23,7 @@ _TOO_LONG = re.compile(
     r"|max\w*[ _](?:model|input|prompt|sequence|seq))"
     r"|maximum (?:context|prompt) length|(?:prompt|input|messages?) (?:is |are )?too long"
     r"|`inputs`[^.]{0,40}must (?:be <=|have less than)|range of input length"
-    r"|too many (?:input )?tokens(?!, please wait)|reduce the length of the messages|context the overflows",
+    r"|too many (?:input tokens|tokens:)|reduce the length of the messages|context the overflows",
     re.IGNORECASE,
 )
 _FILTERED = re.compile(r"content_filter|content_policy_violation|input was flagged|data_inspection_failed")

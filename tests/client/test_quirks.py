@@ -108,7 +108,7 @@ QUIRKS = {
     "too long, Groq": too_long(400, "Please reduce the length of the messages or completion."),
     "too long, LM Studio": too_long(400, "Trying to keep the first 5000 tokens when context the overflows."),
     "too long, Cohere": too_long(400, "too many tokens: the prompt cannot exceed 4081"),
-    "Bedrock's limit is no overflow": (OPENAI, error(429, "Too many tokens, please wait."), "Again."),
+    "Bedrock's limit is no overflow": (OPENAI, error(429, "Too many tokens per day, please wait."), "Again."),
     "a wait is no overflow": (OPENAI, error(429, "Wait(n=1) would exceed context deadline"), "Again."),
     "Groq, no capacity": (OPENAI, error(498, "Flex Tier Capacity Exceeded"), "Again."),
     "DashScope's filter": (
