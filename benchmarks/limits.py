@@ -25,6 +25,7 @@ from aiohttp import web
 from promptopt.bridge import wait_for
 from promptopt.errors import BudgetSpent, CallFailed
 from promptopt.models.client import Client
+from promptopt.models.litellm_import import litellm
 from promptopt.models.request import Reply, Request, Transport
 from promptopt.spec.space import Budget, Model
 from promptopt.store.database import open_store
@@ -129,6 +130,7 @@ def quiet_run(calls: range, latency: float, storage: str | None, account: str) -
         await asyncio.sleep(latency)
         return Reply("word " * 200, 100, 200)
 
+    litellm()  # Its price table is loaded once, and is no cost of a call.
     model, cpu = Model(model="openai/simulated", price=PRICE), time.process_time()
     seconds = wait_for(spend(model, calls, Budget(calls=10**9, usd=10**6), transport, storage, account))
     return seconds, time.process_time() - cpu, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024

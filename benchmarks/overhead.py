@@ -1,13 +1,17 @@
 """promptopt's own CPU and wall time beside bare litellm calls: python -m benchmarks.overhead [ROUNDS]"""
 
+import contextlib
 import json
 import statistics
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import promptopt
 from benchmarks.processes import PROMPTOPT, Usage, measure
+from promptopt.models.request import Reply, Request
 from tests.simulation.project import write_project
 from tests.simulation.server import serve
 from tests.simulation.world import Option, World
@@ -28,9 +32,7 @@ import asyncio, json, sys
 
 async def caller(requests):
     for line in requests:
-        body = json.loads(line)
-        model = "openai/" + body["model"]
-        await litellm.acompletion(model, body["messages"], api_base=sys.argv[1], max_retries=0)
+        await litellm.acompletion(*json.loads(line), api_base=sys.argv[1], max_retries=0)
 
 async def main():
     with open("requests.jsonl") as requests:
@@ -54,19 +56,34 @@ CASES = {
 }
 
 
-def side_by_side(case: Case, seed: int, folder: Path) -> tuple[int, Usage, Usage]:
-    """A search, and then its requests through litellm alone."""
+def record_requests(world: World, space: dict[str, Any], path: Path) -> None:
+    """A search is repeatable, so one in process gives the requests that the measured one will send."""
+    with path.open("w") as lines, tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
+
+        async def transport(request: Request) -> Reply:
+            print(json.dumps([request.model.model, request.messages]), file=lines)
+            return await world.transport(request)
+
+        promptopt.search(space, data=world.rows(), transport=transport, track=False)
+
+
+def side_by_side(case: Case, seed: int, folder: Path) -> tuple[int, int, Usage, Usage]:
+    """A search, and its requests through litellm alone. They run at once, as a machine's speed drifts."""
     options = [Option(), Option(0.15), Option(-0.2), Option(0, 1.3), Option(0.05, 0.9)]
     world = World([options] * 6, row_count=1000, seed=seed)
-    with serve(world.reply, latency=LATENCY) as endpoint:
-        usual = world.space(endpoint.url)
-        models = {role: usual[role] | {"model": name} for role, name in case.names.items()}
-        write_project(
-            world, endpoint.url, folder, CONCURRENCY, budget={"calls": case.calls}, stop_early=False, **models
-        )
-        ours, calls = measure(*case.words, folder=folder), endpoint.calls
-        (folder / "requests.jsonl").write_text("".join(json.dumps(body) + "\n" for body in endpoint.requests))
-        return calls, ours, measure(sys.executable, "-c", BARE_CALLS, endpoint.url, folder=folder)
+    with (
+        serve(world.reply, latency=LATENCY, record=False) as one,
+        serve(world.reply, latency=LATENCY, record=False) as other,
+        ThreadPoolExecutor(1) as beside,
+    ):
+        usual = world.space(one.url)
+        changes: dict[str, Any] = {role: usual[role] | {"model": name} for role, name in case.names.items()}
+        changes |= {"budget": {"calls": case.calls}, "stop_early": False}
+        write_project(world, one.url, folder, CONCURRENCY, **changes)
+        record_requests(world, world.space(**changes), folder / "requests.jsonl")
+        bare = beside.submit(measure, sys.executable, "-c", BARE_CALLS, other.url, folder=folder)
+        usages = measure(*case.words, folder=folder), bare.result()
+        return one.calls, other.calls, *usages
 
 
 def time_short_commands(folder: Path) -> None:
@@ -81,13 +98,14 @@ def time_short_commands(folder: Path) -> None:
 
 
 def main() -> None:
-    print("search | seed | calls | CPU s | bare CPU s | CPU ratio | wall ratio")
+    print("search | seed | calls | bare calls | CPU s | bare CPU s | CPU ratio | wall ratio")
     with tempfile.TemporaryDirectory() as name:
         for seed in range(int(sys.argv[1]) if sys.argv[1:] else 3):
             for label, case in CASES.items():
-                calls, ours, bare = side_by_side(case, seed, Path(name, f"{label} {seed}"))
+                calls, bare_calls, ours, bare = side_by_side(case, seed, Path(name, f"{label} {seed}"))
                 print(
-                    f"{label} | {seed} | {calls} | {ours.cpu_seconds:.1f} | {bare.cpu_seconds:.1f} | "
+                    f"{label} | {seed} | {calls} | {bare_calls} | "
+                    f"{ours.cpu_seconds:.1f} | {bare.cpu_seconds:.1f} | "
                     f"{ours.cpu_seconds / bare.cpu_seconds:.2f} | {ours.seconds / bare.seconds:.2f}",
                     flush=True,
                 )
